@@ -20,6 +20,7 @@ from feature_pipeline.clips import LeftOut, Selection, labels_of, select
 from feature_pipeline.recording import HEARD_CONDITIONS, Skip
 from feature_pipeline.sources.source import Source
 from feature_pipeline.workers import Workers
+from voiceenv.csv_cells import guard_formula
 from voiceenv.dataset.writing import check_writable, write_dataset
 from voiceenv.errors import DatasetError
 from voiceenv.features import LABEL_NAMES, N_FEATURES
@@ -88,6 +89,5 @@ def _skipped_csv(left_out: Sequence[LeftOut]) -> str:
     for recording, why in left_out:
         where = (recording.columns.get(name, "") for name in ("channel", "start", "end"))
         cells = map(printable, (recording.name, LABEL_NAMES[recording.label], why.cause, why.detail, *where))
-        # A spreadsheet would run a cell that starts like a formula.
-        table.writerow("'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)
+        table.writerow(map(guard_formula, cells))
     return text.getvalue()

@@ -1,6 +1,5 @@
 """From measured recordings to the clips of a dataset: duplicates out, splits in, and a note of what was left out."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,7 @@ from feature_pipeline.recording import Measurement, Recording, Skip
 from feature_pipeline.splits import choose_held_out, choose_test_groups, link_groups
 from voiceenv.errors import DatasetError, quoted, unknown
 from voiceenv.features import FAKE, LABEL_NAMES, REAL
-
-_PLAIN = str.maketrans("‘’“”–—", "''\"\"--")
+from voiceenv.speakers import speaker_key
 
 
 @dataclass(slots=True)
@@ -33,8 +31,7 @@ class Clip:
 
     @property
     def speaker(self) -> str:
-        """The same for a name however it was typed."""
-        return " ".join(unicodedata.normalize("NFKC", self.column("speaker")).translate(_PLAIN).casefold().split())
+        return speaker_key(self.column("speaker"))
 
     @property
     def generator(self) -> str:

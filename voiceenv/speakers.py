@@ -1,0 +1,13 @@
+"""Decides when two names mean the same speaker, for splits, folds, cases and confidence intervals alike."""
+
+import unicodedata
+
+_ASCII_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+
+
+def speaker_key(name: str) -> str:
+    """Return the name without differences of case, Unicode form, spacing, and typographic quotes or dashes.
+
+    A blank name gives the empty string, which means that the speaker is not known.
+    """
+    return " ".join(unicodedata.normalize("NFKC", name).translate(_ASCII_PUNCTUATION).casefold().split())
