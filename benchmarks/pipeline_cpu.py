@@ -30,7 +30,7 @@ def main() -> int:
     # Not at the top: each worker process runs this file's imports again.
     from feature_pipeline.audio.degradations import degrade
     from feature_pipeline.building import build
-    from feature_pipeline.recording import HEARD_CONDITIONS
+    from feature_pipeline.recording import AUDIO_CONDITIONS
     from feature_pipeline.sources.opening import open_source
     from feature_pipeline.workers import LocalWorkers, usable_cores
     from tests.feature_pipeline import plain, voices
@@ -38,7 +38,7 @@ def main() -> int:
 
     def plain_recipe(path: str, clip_id: str) -> np.ndarray:
         clip = plain.prepare(path)
-        return np.array([plain.features(clip if c == "clean" else degrade(clip, c, clip_id)) for c in HEARD_CONDITIONS])
+        return np.array([plain.features(clip if c == "clean" else degrade(clip, c, clip_id)) for c in AUDIO_CONDITIONS])
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", nargs="?")
@@ -65,7 +65,7 @@ def main() -> int:
             before = time.process_time()
             expected = np.array([plain_recipe(*clip) for clip in clips])
             theirs.append((time.process_time() - before) / len(clips))
-        found = np.stack([dataset.conditions[name].features for name in HEARD_CONDITIONS], axis=1)
+        found = np.stack([dataset.conditions[name].features for name in AUDIO_CONDITIONS], axis=1)
     relative, decibels = plain.gaps(found, expected)
     ratio = float(np.median(np.divide(ours, theirs)))
     print(f"{len(clips)} clips, {usable_cores()} cores, median of {ROUNDS} rounds")

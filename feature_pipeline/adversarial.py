@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_pipeline.classifier import Labels, balanced_mean, credit, cross_validated, fit_rows
+from feature_pipeline.classifier import Labels, balanced_mean, correctness, cross_validated, fit_rows
 from feature_pipeline.shuffling import shuffle_key
 from voiceenv.features import FAKE, REAL
 
@@ -16,12 +16,12 @@ SHARES = tuple(tenths / 10 for tenths in range(1, 10))
 WRONG_LABEL_SHARE = 0.08
 
 
-def disguise(table: Table, labels: Labels, known: Table, known_labels: Labels, share: float) -> Table:
-    """Move each feature of each fake `share` of the way to the same quantile of the real clips in `known`."""
+def quantile_shift(table: Table, labels: Labels, x_train: Table, y_train: Labels, share: float) -> Table:
+    """Move each feature of each fake `share` of the way to the same quantile of the real clips in `x_train`."""
     moved = table.copy()
     fake = labels == FAKE
     for slot in range(table.shape[1]):
-        reals, fakes = (np.sort(known[known_labels == label, slot]) for label in (REAL, FAKE))
+        reals, fakes = (np.sort(x_train[y_train == label, slot]) for label in (REAL, FAKE))
         values = table[fake, slot]
         distinct, counts = np.unique(fakes, return_counts=True)
         quantiles = np.interp(values, distinct, (np.cumsum(counts) - counts / 2) / len(fakes))
@@ -35,18 +35,18 @@ def fit_adversarial(
 ) -> tuple[Table, dict[str, Any]]:
     """The table at the least share that halves a plain classifier's lead over chance, and a record of the fit."""
     rows = fit_rows(train, labels)
-    known, truth = clean[rows], labels[rows]
+    x_train, truth = clean[rows], labels[rows]
 
     def accuracy(table: Table) -> float:
-        return balanced_mean(credit(cross_validated(table, truth, groups[rows]), truth), truth)
+        return balanced_mean(correctness(cross_validated(table, truth, groups[rows]), truth), truth)
 
-    before = accuracy(known)
+    before = accuracy(x_train)
     for share in SHARES:
-        after = accuracy(disguise(known, truth, known, truth, share))
+        after = accuracy(quantile_shift(x_train, truth, x_train, truth, share))
         if after - 0.5 <= (before - 0.5) / 2:
             break
     record = {"share": share, "accuracy_before": before, "accuracy_after": after, "wrong_labels": WRONG_LABEL_SHARE}
-    return disguise(clean, labels, known, truth, share), record
+    return quantile_shift(clean, labels, x_train, truth, share), record
 
 
 def mislabel(ids: Sequence[str], labels: Labels, splits: Sequence[str]) -> Labels:

@@ -10,23 +10,25 @@ from typing import NamedTuple
 
 from feature_pipeline.cache import Cache
 from feature_pipeline.recording import Measurement, Recording, Skip
-from feature_pipeline.workers import TRANSIENT_CAUSES, Job, Workers
+from feature_pipeline.workers import TRANSIENT_CAUSES, ClipJob, Workers
 
 # Hashing an hour of audio takes longer than measuring its first seconds, so larger files are not read whole.
 LARGE_FILE_BYTES = 16 << 20
 
 
-class Result(NamedTuple):
+class RecordingResult(NamedTuple):
     recording: Recording  # Without its bytes.
     outcome: Measurement | Skip
     origin: bytes  # The same for every excerpt of one file.
     cached: bool
 
 
-def measure_all(recordings: Iterable[Recording], workers: Workers, cache: Cache) -> Generator[Result, None, None]:
+def measure_all(
+    recordings: Iterable[Recording], workers: Workers, cache: Cache
+) -> Generator[RecordingResult, None, None]:
     """Results come in the order in which they finish. Closes the workers."""
     threads = ThreadPoolExecutor(workers.size + 1)  # The extra one reads ahead.
-    running: set[Future[Result]] = set()
+    running: set[Future[RecordingResult]] = set()
     try:
         for recording in recordings:
             running.add(threads.submit(_measure_one, recording, workers, cache))
@@ -41,23 +43,23 @@ def measure_all(recordings: Iterable[Recording], workers: Workers, cache: Cache)
         threads.shutdown(cancel_futures=True)
 
 
-def _measure_one(recording: Recording, workers: Workers, cache: Cache) -> Result:
+def _measure_one(recording: Recording, workers: Workers, cache: Cache) -> RecordingResult:
     light = replace(recording, audio="")
     try:
         audio, origin, stamp = _load(recording.audio)
     except FileNotFoundError:
-        return Result(light, Skip("missing", "there is no such file"), b"", False)
+        return RecordingResult(light, Skip("missing", "there is no such file"), b"", False)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        return Result(light, Skip("unreadable", f"it cannot be read: {cause}"), b"", False)
+        return RecordingResult(light, Skip("unreadable", f"it cannot be read: {cause}"), b"", False)
     suffix = os.path.splitext(recording.name)[1].lower()
     key = hashlib.sha256(ascii((origin, stamp, suffix, recording.excerpt)).encode()).digest()[:16]
     if outcome := cache.get(key):
-        return Result(light, outcome, origin, True)
-    outcome = workers.run(Job(audio, suffix, recording.excerpt))
+        return RecordingResult(light, outcome, origin, True)
+    outcome = workers.run(ClipJob(audio, suffix, recording.excerpt))
     if not (isinstance(outcome, Skip) and outcome.cause in TRANSIENT_CAUSES):
         cache.put(key, outcome)
-    return Result(light, outcome, origin, False)
+    return RecordingResult(light, outcome, origin, False)
 
 
 def _load(audio: str | bytes) -> tuple[str | bytes, bytes, tuple[int, ...]]:

@@ -14,10 +14,10 @@ from feature_pipeline.adversarial import fit_adversarial, mislabel
 from feature_pipeline.audit.findings import audit
 from feature_pipeline.audit.page import render_page
 from feature_pipeline.audit.summary import description, printable
-from feature_pipeline.batch import Result, measure_all
+from feature_pipeline.batch import RecordingResult, measure_all
 from feature_pipeline.cache import Cache, recipe
 from feature_pipeline.clips import LeftOut, Selection, labels_of, select
-from feature_pipeline.recording import HEARD_CONDITIONS, Skip
+from feature_pipeline.recording import AUDIO_CONDITIONS, Skip
 from feature_pipeline.sources.source import Source
 from feature_pipeline.workers import Workers
 from voiceenv.csv_cells import guard_formula
@@ -36,7 +36,7 @@ def build(
     *,
     hold_out: Sequence[str] | None = None,
     provenance: Mapping[str, Any] | None = None,
-    on_result: Callable[[Result], None] = lambda result: None,
+    on_result: Callable[[RecordingResult], None] = lambda result: None,
 ) -> str:
     """Add a version to the dataset folder `out` and return its fingerprint. Closes the workers."""
     with closing(workers):
@@ -47,7 +47,9 @@ def build(
         return _write(source, selection, out, provenance or {})
 
 
-def _watched(results: Iterable[Result], on_result: Callable[[Result], None]) -> Iterator[Result]:
+def _watched(
+    results: Iterable[RecordingResult], on_result: Callable[[RecordingResult], None]
+) -> Iterator[RecordingResult]:
     channels, beyond = set(), False
     for result in results:
         on_result(result)
@@ -63,7 +65,7 @@ def _write(source: Source, selection: Selection, out: Path, provenance: Mapping[
     heard = np.frombuffer(b"".join(clip.measurement.features for clip in clips), "<f4").reshape(
         len(clips), -1, N_FEATURES
     )
-    tables = {condition: heard[:, number] for number, condition in enumerate(HEARD_CONDITIONS)}
+    tables = {condition: heard[:, number] for number, condition in enumerate(AUDIO_CONDITIONS)}
     labels, splits = labels_of(clips), [clip.split for clip in clips]
     train = np.flatnonzero([split == "train" for split in splits])
     tables["adversarial"], fit = fit_adversarial(tables["clean"], labels, train, np.array([c.group for c in clips]))

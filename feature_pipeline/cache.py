@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from feature_pipeline.recording import Circumstances, Measurement, Skip
+from feature_pipeline.recording import ChannelInfo, Measurement, Skip
 from voiceenv.errors import SetupError
 
 _LIBRARIES = ("av", "librosa", "numpy", "praat-parselmouth", "scipy", "soxr")
@@ -52,14 +52,14 @@ class Cache:
         if row is None:
             return None
         facts = json.loads(row[0])
-        return Skip(*facts) if row[1] is None else Measurement(facts[0], row[1], row[2], Circumstances(*facts[1:]))
+        return Skip(*facts) if row[1] is None else Measurement(facts[0], row[1], row[2], ChannelInfo(*facts[1:]))
 
     def put(self, key: bytes, outcome: Measurement | Skip) -> None:
         row: tuple[str, bytes | None, bytes | None]
         if isinstance(outcome, Skip):
             row = json.dumps(astuple(outcome)), None, None
         else:
-            row = json.dumps([outcome.id, *astuple(outcome.circumstances)]), outcome.features, outcome.signature
+            row = json.dumps([outcome.id, *astuple(outcome.channel_info)]), outcome.features, outcome.signature
         self._execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", key, *row)
 
     def close(self) -> None:

@@ -22,13 +22,13 @@ def fit_rows(rows: NDArray[np.intp], labels: Labels) -> NDArray[np.intp]:
     return np.sort(np.concatenate([rows[labels[rows] == label][: MAX_FIT_ROWS // 2] for label in (REAL, FAKE)]))
 
 
-def p_fake(known: NDArray[np.floating], labels: Labels, asked: NDArray[np.floating]) -> Floats:
-    """A logistic regression (standardized, C = 0.1, balanced classes) fitted on `known`, applied to `asked`."""
-    mean, std = known.mean(axis=0, dtype=np.float64), known.std(axis=0, dtype=np.float64)
+def p_fake(x_train: NDArray[np.floating], labels: Labels, x_test: NDArray[np.floating]) -> Floats:
+    """A logistic regression (standardized, C = 0.1, balanced classes) fitted on `x_train`, applied to `x_test`."""
+    mean, std = x_train.mean(axis=0, dtype=np.float64), x_train.std(axis=0, dtype=np.float64)
     std[std == 0] = 1
     model = LogisticRegression(**_PENALTY, class_weight="balanced", solver="newton-cholesky")
-    model.fit((known - mean) / std, labels)
-    chunks = np.array_split(asked, 1 + len(asked) // MAX_FIT_ROWS)
+    model.fit((x_train - mean) / std, labels)
+    chunks = np.array_split(x_test, 1 + len(x_test) // MAX_FIT_ROWS)
     return np.concatenate([model.predict_proba((chunk - mean) / std)[:, FAKE] for chunk in chunks])
 
 
@@ -45,7 +45,7 @@ def cross_validated(
     return probabilities
 
 
-def credit(probabilities: Floats, labels: Labels) -> Floats:
+def correctness(probabilities: Floats, labels: Labels) -> Floats:
     """1 for a right verdict, 0 for a wrong one and a half for none."""
     return np.where(probabilities == 0.5, 0.5, (probabilities > 0.5) == labels)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from feature_pipeline.batch import Result
+from feature_pipeline.batch import RecordingResult
 from feature_pipeline.copies import near_copies
 from feature_pipeline.recording import Measurement, Recording, Skip
 from feature_pipeline.splits import choose_held_out, choose_test_groups, link_groups
@@ -22,7 +22,7 @@ class Clip:
     recording: Recording
     measurement: Measurement
     origin: bytes
-    twins: tuple["Clip", ...] = ()  # Duplicates that were dropped in its favour.
+    duplicates: tuple["Clip", ...] = ()  # Duplicates that were dropped in its favour.
     split: str = ""
     group: int = 0  # Clips that share a speaker or a recording.
 
@@ -71,7 +71,7 @@ class Selection:
             yield theirs | own
 
 
-def select(results: Iterable[Result], hold_out: Sequence[str] | None) -> Selection:
+def select(results: Iterable[RecordingResult], hold_out: Sequence[str] | None) -> Selection:
     """`hold_out` names generators to keep out of train; with None they are chosen, unless the source has splits."""
     clips, left_out = _distinct(results)
     _require_both_classes(clips, left_out)
@@ -108,7 +108,7 @@ def labels_of(clips: Sequence[Clip]) -> NDArray[np.uint8]:
     return np.array([clip.recording.label for clip in clips], np.uint8)
 
 
-def _distinct(results: Iterable[Result]) -> tuple[list[Clip], list[LeftOut]]:
+def _distinct(results: Iterable[RecordingResult]) -> tuple[list[Clip], list[LeftOut]]:
     by_id: dict[str, list[Clip]] = defaultdict(list)
     left_out = []
     for recording, outcome, origin, _ in results:
@@ -126,10 +126,10 @@ def _distinct(results: Iterable[Result]) -> tuple[list[Clip], list[LeftOut]]:
                 why = f"{by_label[other]} has the same audio and is labelled {LABEL_NAMES[other]}"
                 left_out.append(LeftOut(clip.recording, Skip("conflicting labels", why)))
             continue
-        kept, kept.twins = same[0], tuple(same[1:])
+        kept, kept.duplicates = same[0], tuple(same[1:])
         clips.append(kept)
         duplicate = Skip("duplicate", f"it has the same audio as {kept.recording.name}")
-        left_out += [LeftOut(twin.recording, duplicate) for twin in kept.twins]
+        left_out += [LeftOut(twin.recording, duplicate) for twin in kept.duplicates]
     return clips, left_out
 
 
@@ -141,10 +141,10 @@ def _precedence(recording: Recording) -> tuple[bool, str, int, list[tuple[str, s
 
 def _marks(clips: Sequence[Clip]) -> Iterator[tuple[int, Hashable]]:
     for row, clip in enumerate(clips):
-        for copy in (clip, *clip.twins):
+        for copy in (clip, *clip.duplicates):
             yield row, copy.origin
-            if copy.recording.kin:
-                yield row, copy.recording.kin.casefold()
+            if copy.recording.group_key:
+                yield row, copy.recording.group_key.casefold()
             if copy.speaker:
                 yield row, copy.speaker
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from feature_pipeline.cache import recipe
 from feature_pipeline.recording import Measurement, Skip
-from feature_pipeline.workers import Job, LocalWorkers, usable_cores
+from feature_pipeline.workers import ClipJob, LocalWorkers, usable_cores
 from voiceenv.errors import SetupError, import_extra, quoted
 
 MAX_TASKS = 1024  # In flight, each with a thread of this process.
@@ -34,7 +34,7 @@ class RayWorkers:
         self._tasks, self._change = 0, threading.Condition()
         self._local = LocalWorkers(usable_cores(), timeout)
 
-    def run(self, job: Job) -> Measurement | Skip:
+    def run(self, job: ClipJob) -> Measurement | Skip:
         if isinstance(job.audio, str):  # Too large to send: measuring it here costs less.
             return self._local.run(job)
         with self._change:
@@ -55,7 +55,7 @@ class RayWorkers:
         self._local.close()
         self._ray.shutdown()
 
-    def _run_remotely(self, job: Job) -> Measurement | Skip:
+    def _run_remotely(self, job: ClipJob) -> Measurement | Skip:
         task = self._task.remote(job, self._timeout, recipe())
         try:
             while not self._ray.wait([task], timeout=0.5)[0]:
@@ -90,7 +90,7 @@ def _node_worker(timeout: float) -> LocalWorkers:
     return LocalWorkers(1, timeout)
 
 
-def _run_on_node(job: Job, timeout: float, wanted: dict[str, str]) -> Measurement | Skip:
+def _run_on_node(job: ClipJob, timeout: float, wanted: dict[str, str]) -> Measurement | Skip:
     if other := [
         f"{name} {value}, not {wanted.get(name)}" for name, value in recipe().items() if value != wanted.get(name)
     ]:

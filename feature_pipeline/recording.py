@@ -6,7 +6,7 @@ from voiceenv.errors import DatasetError
 
 SAMPLE_RATE = 16_000
 # The adversarial table is derived from the clean one, so it needs no audio of its own.
-HEARD_CONDITIONS = ("clean", "compressed", "streaming", "phonecall")
+AUDIO_CONDITIONS = ("clean", "compressed", "streaming", "phonecall")
 
 
 class UnusableAudio(DatasetError):
@@ -35,11 +35,11 @@ class Recording:
     label: int
     columns: dict[str, str] = field(default_factory=dict)
     excerpt: Excerpt = field(default=Excerpt())
-    kin: str = ""  # Recordings with the same kin stay in one split, as those of one speaker do.
+    group_key: str = ""  # Recordings with the same kin stay in one split, as those of one speaker do.
 
 
 @dataclass(frozen=True, slots=True)
-class Circumstances:
+class ChannelInfo:
     """What can be told of a recording without listening to the voice."""
 
     duration: float  # seconds
@@ -53,9 +53,9 @@ class Circumstances:
 @dataclass(frozen=True, slots=True)
 class Measurement:
     id: str
-    features: bytes  # float32 (HEARD_CONDITIONS, 48)
+    features: bytes  # float32 (AUDIO_CONDITIONS, 48)
     signature: bytes  # See copies.py.
-    circumstances: Circumstances
+    channel_info: ChannelInfo
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from voiceenv.errors import SetupError
 TRANSIENT_CAUSES = ("crashed", "timed out", "unreadable")
 
 
-class Job(NamedTuple):
+class ClipJob(NamedTuple):
     audio: str | bytes
     suffix: str
     excerpt: Excerpt
@@ -26,7 +26,7 @@ class Workers(Protocol):
 
     size: int
 
-    def run(self, job: Job) -> Measurement | Skip: ...
+    def run(self, job: ClipJob) -> Measurement | Skip: ...
 
     def close(self) -> None: ...
 
@@ -35,7 +35,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def measure_job(job: Job, degraded: bool = True) -> Measurement | Skip:
+def measure_job(job: ClipJob, degraded: bool = True) -> Measurement | Skip:
     from feature_pipeline.audio.measuring import measure
 
     try:
@@ -51,7 +51,7 @@ def measure_job(job: Job, degraded: bool = True) -> Measurement | Skip:
 class LocalWorkers:
     """Processes start when first needed, so a build that is all in the cache starts none."""
 
-    def __init__(self, size: int, timeout: float, work: Callable[[Job], Measurement | Skip] = measure_job) -> None:
+    def __init__(self, size: int, timeout: float, work: Callable[[ClipJob], Measurement | Skip] = measure_job) -> None:
         self.size = size
         self._timeout, self._work = timeout, work
         self._context = multiprocessing.get_context("forkserver")
@@ -60,7 +60,7 @@ class LocalWorkers:
         self._alive: set[Any] = set()
         self._slots, self._lock, self._closed = threading.Semaphore(size), threading.Lock(), False
 
-    def run(self, job: Job) -> Measurement | Skip:
+    def run(self, job: ClipJob) -> Measurement | Skip:
         with self._slots:
             for _ in range(2):  # The first death may have had another cause, such as a lack of memory.
                 process, pipe = self._take()
@@ -112,7 +112,7 @@ class LocalWorkers:
         return int(process.exitcode)
 
 
-def _serve(pipe: Connection, work: Callable[[Job], Measurement | Skip], timeout: float) -> None:
+def _serve(pipe: Connection, work: Callable[[ClipJob], Measurement | Skip], timeout: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         pipe.send("ready")

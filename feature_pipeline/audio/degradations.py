@@ -1,6 +1,6 @@
 """What a channel does to a prepared clip. Each is 16 kHz in, 16 kHz out, and keeps the length.
 
-`chance` is a RandomState because NumPy has frozen its stream; a Generator's may change between versions.
+`rng` is a RandomState because NumPy has frozen its stream; a Generator's may change between versions.
 """
 
 from collections.abc import Callable
@@ -39,26 +39,26 @@ LOW_RATE_CODECS = (
 TELEPHONE_CODECS = (Codec("pcm_mulaw", "s16", 64_000), Codec("pcm_alaw", "s16", 64_000))  # G.711
 
 
-def compressed(clip: Samples, chance: RandomState) -> Samples:
-    return through(LOW_RATE_CODECS[chance.randint(len(LOW_RATE_CODECS))], clip, SAMPLE_RATE)
+def compressed(clip: Samples, rng: RandomState) -> Samples:
+    return codec_round_trip(LOW_RATE_CODECS[rng.randint(len(LOW_RATE_CODECS))], clip, SAMPLE_RATE)
 
 
-def streaming(clip: Samples, chance: RandomState) -> Samples:
+def streaming(clip: Samples, rng: RandomState) -> Samples:
     """A level that drifts by up to 2 dB, as under automatic gain control, and faint hiss."""
-    phase = 2 * np.pi * (chance.uniform(0.2, 0.5) * np.arange(len(clip)) / SAMPLE_RATE + chance.uniform())
-    drifting = clip * 10 ** (chance.uniform(1, 2) * np.sin(phase) / 20)
-    return _with_noise(drifting, chance.standard_normal(len(clip)), chance.uniform(30, 40))
+    phase = 2 * np.pi * (rng.uniform(0.2, 0.5) * np.arange(len(clip)) / SAMPLE_RATE + rng.uniform())
+    drifting = clip * 10 ** (rng.uniform(1, 2) * np.sin(phase) / 20)
+    return _with_noise(drifting, rng.standard_normal(len(clip)), rng.uniform(30, 40))
 
 
-def phonecall(clip: Samples, chance: RandomState) -> Samples:
+def phonecall(clip: Samples, rng: RandomState) -> Samples:
     speech = scipy.signal.sosfilt(_TELEPHONE_BAND, soxr.resample(clip, SAMPLE_RATE, TELEPHONE_RATE))
-    rumble = scipy.signal.lfilter([1], [1, -chance.uniform(0, 0.9)], chance.standard_normal(len(speech)))
-    line = _with_noise(speech, scipy.signal.sosfilt(_TELEPHONE_BAND, rumble), chance.uniform(15, 25))
-    heard = through(TELEPHONE_CODECS[chance.randint(len(TELEPHONE_CODECS))], line, TELEPHONE_RATE)
+    rumble = scipy.signal.lfilter([1], [1, -rng.uniform(0, 0.9)], rng.standard_normal(len(speech)))
+    line = _with_noise(speech, scipy.signal.sosfilt(_TELEPHONE_BAND, rumble), rng.uniform(15, 25))
+    heard = codec_round_trip(TELEPHONE_CODECS[rng.randint(len(TELEPHONE_CODECS))], line, TELEPHONE_RATE)
     packets = len(heard) // PACKET
-    for lost in chance.permutation(packets)[: max(1, round(packets * chance.uniform(0.02, 0.05)))]:
+    for lost in rng.permutation(packets)[: max(1, round(packets * rng.uniform(0.02, 0.05)))]:
         heard[lost * PACKET : (lost + 1) * PACKET] = 0
-    return _fitted(soxr.resample(heard, TELEPHONE_RATE, SAMPLE_RATE), len(clip))
+    return _with_length(soxr.resample(heard, TELEPHONE_RATE, SAMPLE_RATE), len(clip))
 
 
 DEGRADATIONS: dict[str, Callable[[Samples, RandomState], Samples]] = {
@@ -73,7 +73,7 @@ def degrade(clip: Samples, condition: str, clip_id: str) -> Samples:
     return DEGRADATIONS[condition](clip, RandomState(list(f"{condition}:{clip_id}".encode())))
 
 
-def through(codec: Codec, samples: Samples, rate: int) -> Samples:
+def codec_round_trip(codec: Codec, samples: Samples, rate: int) -> Samples:
     """Encode and decode."""
     encoder: Any = av.CodecContext.create(codec.name, "w")
     encoder.sample_rate, encoder.layout, encoder.format = rate, "mono", codec.sample_format
@@ -94,7 +94,7 @@ def through(codec: Codec, samples: Samples, rate: int) -> Samples:
     decoded: Samples = raw.astype(np.float32) / np.float32(32768 if raw.dtype.kind == "i" else 1)
     if frames[0].sample_rate != rate:
         decoded = soxr.resample(decoded, frames[0].sample_rate, rate)
-    return _fitted(decoded[codec.delay :], len(samples))
+    return _with_length(decoded[codec.delay :], len(samples))
 
 
 def _bare(packet: Any) -> Any:
@@ -111,5 +111,5 @@ def _with_noise(signal: Any, noise: Any, snr_db: float) -> Samples:
     return noisy
 
 
-def _fitted(samples: Samples, length: int) -> Samples:
+def _with_length(samples: Samples, length: int) -> Samples:
     return np.pad(samples[:length], (0, max(0, length - len(samples))))

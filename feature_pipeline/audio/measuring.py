@@ -11,18 +11,18 @@ import scipy.fft
 from feature_pipeline.audio.decoding import Decoded, Samples, decode
 from feature_pipeline.audio.degradations import degrade
 from feature_pipeline.audio.extraction import extract
-from feature_pipeline.audio.preparation import MAX_SECONDS, level, mix, sounding
+from feature_pipeline.audio.preparation import MAX_SECONDS, level, mix, trim_bounds
 from feature_pipeline.recording import (
-    HEARD_CONDITIONS,
+    AUDIO_CONDITIONS,
     SAMPLE_RATE,
-    Circumstances,
+    ChannelInfo,
     Excerpt,
     Measurement,
     UnusableAudio,
 )
 
 # Seconds decoded: the first figure, and the second only if the voice had not begun in time.
-HORIZONS = (30, 300)
+DECODE_SECONDS = (30, 300)
 _CLIP_SAMPLES = MAX_SECONDS * SAMPLE_RATE
 
 
@@ -33,13 +33,13 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
         decoded, onset, clip, clean = _find_voice(file, suffix, excerpt)
     clip_id = hashlib.sha256(clip.astype("<f4").tobytes()).hexdigest()[:16]
     rows = [clean]
-    for condition in HEARD_CONDITIONS[1:] if degraded else ():
+    for condition in AUDIO_CONDITIONS[1:] if degraded else ():
         try:
             rows.append(extract(degrade(clip, condition, clip_id)))
         except UnusableAudio as error:
             raise UnusableAudio(error.cause, f"in the {condition} condition {error}") from error
     power = np.abs(scipy.fft.rfft(clip, _CLIP_SAMPLES)[:-1]) ** 2
-    circumstances = Circumstances(
+    channel_info = ChannelInfo(
         duration=decoded.duration,
         leading_silence=onset / SAMPLE_RATE,
         peak_level=float(20 * np.log10(np.abs(decoded.samples).max())),
@@ -47,17 +47,17 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
         bandwidth=_bandwidth(power),
         codec=decoded.codec,
     )
-    return Measurement(clip_id, np.array(rows, "<f4").tobytes(), _signature(power), circumstances)
+    return Measurement(clip_id, np.array(rows, "<f4").tobytes(), _signature(power), channel_info)
 
 
 def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded, int, Samples, Samples]:
     """The decoded audio, where the clip starts in it, the prepared clip and its features."""
-    for horizon in HORIZONS:
+    for horizon in DECODE_SECONDS:
         decoded = decode(file, suffix, excerpt, horizon)
-        last_chance = decoded.complete or horizon == HORIZONS[-1]
+        last_chance = decoded.complete or horizon == DECODE_SECONDS[-1]
         mono = mix(decoded.samples)
         try:
-            span = sounding(mono)
+            span = trim_bounds(mono)
             if not last_chance and span.start + _CLIP_SAMPLES > len(mono):
                 continue
             clip = level(mono[span])
@@ -70,7 +70,7 @@ def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded,
                 raise
             failure = error
     raise UnusableAudio(
-        failure.cause, f"{failure} (only its first {HORIZONS[-1]} s were read; a manifest can set start)"
+        failure.cause, f"{failure} (only its first {DECODE_SECONDS[-1]} s were read; a manifest can set start)"
     )
 
 

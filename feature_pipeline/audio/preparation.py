@@ -36,7 +36,7 @@ def frame_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return sums
 
 
-def sounding(mono: Samples) -> slice:
+def trim_bounds(mono: Samples) -> slice:
     """What is left after trimming from both ends the frames that are 30 dB below the loudest."""
     energy = frame_sums(np.square(mono, dtype=np.float64))
     loud = np.flatnonzero(energy > energy.max() * 10 ** (-TRIM_DB / 10))

@@ -21,18 +21,21 @@ def accuracy_with_interval(right: Floats, labels: Labels, groups: NDArray[np.int
     accuracy = balanced_mean(right, labels)
     classes = [labels == label for label in (REAL, FAKE)]
     counts = [len(np.unique(groups[members])) for members in classes]
-    pull = np.zeros(len(right))
+    influence = np.zeros(len(right))
     for members in classes:
-        pull[members] = (right[members] - right[members].mean()) / members.sum() / 2
-    variance = float((np.bincount(groups, pull) ** 2).sum()) * min(counts) / max(1, min(counts) - 1)
+        influence[members] = (right[members] - right[members].mean()) / members.sum() / 2
+    variance = float((np.bincount(groups, influence) ** 2).sum()) * min(counts) / max(1, min(counts) - 1)
     if variance > 1e-12 and min(counts) > 1:
-        independent = min(4 / sum(1 / members.sum() for members in classes), accuracy * (1 - accuracy) / variance)
+        effective_n = min(4 / sum(1 / members.sum() for members in classes), accuracy * (1 - accuracy) / variance)
     else:  # The data cannot show how alike a group's clips are, so each group counts once.
-        independent = 4 / sum(1 / count for count in counts)
-    slack = scipy.stats.t.ppf(0.975, max(2, sum(counts) - 2)) ** 2 / independent
-    centre = (accuracy + slack / 2) / (1 + slack)
-    reach = np.sqrt(slack * accuracy * (1 - accuracy) + slack**2 / 4) / (1 + slack)
-    return {"accuracy": round(accuracy, 4), "interval": [round(float(centre + side * reach), 4) for side in (-1, 1)]}
+        effective_n = 4 / sum(1 / count for count in counts)
+    z2_over_n = scipy.stats.t.ppf(0.975, max(2, sum(counts) - 2)) ** 2 / effective_n
+    centre = (accuracy + z2_over_n / 2) / (1 + z2_over_n)
+    half_width = np.sqrt(z2_over_n * accuracy * (1 - accuracy) + z2_over_n**2 / 4) / (1 + z2_over_n)
+    return {
+        "accuracy": round(accuracy, 4),
+        "interval": [round(float(centre + side * half_width), 4) for side in (-1, 1)],
+    }
 
 
 def histogram(values: NDArray[np.floating], labels: Labels) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from feature_pipeline.audit.accuracy import accuracy_with_interval, histogram
 from feature_pipeline.audit.cautions import cautions
 from feature_pipeline.audit.shortcuts import find_shortcuts
-from feature_pipeline.classifier import Labels, balanced_mean, credit, fit_rows, p_fake
+from feature_pipeline.classifier import Labels, balanced_mean, correctness, fit_rows, p_fake
 from feature_pipeline.clips import Clip, Selection, labels_of
 from voiceenv.features import FAKE, FEATURE_NAMES, LABEL_NAMES, REAL
 from voiceenv.tasks import TASKS
@@ -76,7 +76,7 @@ def _overlap(selection: Selection) -> list[dict[str, Any]]:
         speakers[clip.split].add(clip.speaker)
         files[clip.split].add(clip.origin)
         if selection.split_by_source:
-            dropped.update(frozenset((clip.split, twin.column("split"))) for twin in clip.twins)
+            dropped.update(frozenset((clip.split, twin.column("split"))) for twin in clip.duplicates)
     return [
         {
             "splits": list(pair),
@@ -109,7 +109,7 @@ def _tasks(
     for condition, table in tables.items():
         graded = changed_labels.get(condition, labels)
         probabilities = p_fake(table[train], graded[train], table[test])
-        right = credit(probabilities, graded[test])
+        right = correctness(probabilities, graded[test])
         result = accuracy_with_interval(right, original, groups)
         result["skill"] = round(balanced_mean(1 - 4 * (probabilities - graded[test]) ** 2, original), 4)
         for name, fakes in (("seen", named & seen), ("unseen", named & ~seen)):

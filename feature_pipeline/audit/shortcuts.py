@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from feature_pipeline.audit.accuracy import accuracy_with_interval, histogram
-from feature_pipeline.classifier import Floats, Labels, credit, cross_validated, fit_rows
+from feature_pipeline.classifier import Floats, Labels, correctness, cross_validated, fit_rows
 from feature_pipeline.clips import Clip, labels_of
 from voiceenv.features import FAKE, LABEL_NAMES
 
@@ -34,7 +34,7 @@ def find_shortcuts(clips: Sequence[Clip]) -> list[dict[str, Any]]:
     rows = np.arange(len(sample))
     found = []
     for name, unit in UNITS.items():
-        values = np.array([getattr(clip.measurement.circumstances, name) for clip in sample])
+        values = np.array([getattr(clip.measurement.channel_info, name) for clip in sample])
         shortcut: dict[str, Any] = {"name": name, "unit": unit}
         if name in CATEGORIES:
             common = [value for value, _ in Counter(values.tolist()).most_common(_MAX_CATEGORIES)]
@@ -48,17 +48,19 @@ def find_shortcuts(clips: Sequence[Clip]) -> list[dict[str, Any]]:
             shortcut["histogram"] = histogram(values, labels)
         for label, word in enumerate(LABEL_NAMES):
             shortcut[f"typical_{word}"] = _typical(values[labels == label], name, unit)
-        shortcut |= accuracy_with_interval(credit(cross_validated(table, labels, rows, _tree), labels), labels, rows)
+        shortcut |= accuracy_with_interval(
+            correctness(cross_validated(table, labels, rows, _tree), labels), labels, rows
+        )
         shortcut["gives_away"] = shortcut["accuracy"] >= GIVES_AWAY and shortcut["interval"][0] > 0.5
         found.append(shortcut)
     return found
 
 
-def _tree(known: NDArray[np.floating], labels: Labels, asked: NDArray[np.floating]) -> Floats:
+def _tree(x_train: NDArray[np.floating], labels: Labels, x_test: NDArray[np.floating]) -> Floats:
     tree = DecisionTreeClassifier(
         max_leaf_nodes=4, min_weight_fraction_leaf=0.05, class_weight="balanced", random_state=0
     )
-    probabilities: Floats = tree.fit(known, labels).predict_proba(asked)[:, FAKE].round(9)
+    probabilities: Floats = tree.fit(x_train, labels).predict_proba(x_test)[:, FAKE].round(9)
     return probabilities
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-TELLING_FEATURES = 8
+TOP_FEATURES = 8
 _MAX_NAMES = 20
 
 
@@ -55,7 +55,7 @@ def sections(described: Mapping[str, Any]) -> Iterator[Section]:
         "Clean audio, train split. AUC is the chance that a fake has the higher value; 0.5 says nothing.",
         [
             (f["name"], f"{f['auc']:.2f}", f["fakes_are"], f["typical_real"], f["typical_fake"])
-            for f in audit["features"][:TELLING_FEATURES]
+            for f in audit["features"][:TOP_FEATURES]
         ],
         ("feature", "AUC", "fakes are", "typical real", "typical fake"),
     )

@@ -15,7 +15,7 @@ NOT_AUDIO = (
     *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".lab", ".textgrid", ".srt", ".vtt", ".log"),
     *(".jpg", ".jpeg", ".png", ".pdf", ".xlsx", ".ini", ".db", ".npy", ".parquet", ".py", ".zone.identifier"),
 )
-MIN_KIN_FOLDERS = 3
+MIN_GROUP_FOLDERS = 3
 _CLASS_FOLDERS = {
     word + tail: label
     for word, label in LABELS.items()
@@ -48,10 +48,10 @@ def read_folder(root: Path) -> tuple[list[Recording], list[str]]:
     if 0 < len(unsplit) < len(recordings):
         raise DatasetError(f"{quoted(unsplit[0], 120)} is in no split's folder, though other files are; move it to one")
     note = f"{len(strays)} files lie in no real or fake folder and were not read, such as "
-    return _with_kin(recordings), [note + quoted(strays[0], 120)] if strays else []
+    return _with_group_keys(recordings), [note + quoted(strays[0], 120)] if strays else []
 
 
-def _with_kin(recordings: list[Recording]) -> list[Recording]:
+def _with_group_keys(recordings: list[Recording]) -> list[Recording]:
     """Sub-folders tend to be speakers or sessions, so each stays in one split, if its class has enough of them."""
     paths: dict[int, set[tuple[str, ...]]] = defaultdict(set)
     for recording in recordings:
@@ -59,5 +59,7 @@ def _with_kin(recordings: list[Recording]) -> list[Recording]:
     depths = {}
     for label, folders in paths.items():
         levels = range(1, max(map(len, folders)) + 1)
-        depths[label] = next((n for n in levels if len({folder[:n] for folder in folders}) >= MIN_KIN_FOLDERS), 0)
-    return [replace(r, kin="/".join(r.columns.get("folder", "").split("/")[: depths[r.label]])) for r in recordings]
+        depths[label] = next((n for n in levels if len({folder[:n] for folder in folders}) >= MIN_GROUP_FOLDERS), 0)
+    return [
+        replace(r, group_key="/".join(r.columns.get("folder", "").split("/")[: depths[r.label]])) for r in recordings
+    ]

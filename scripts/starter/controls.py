@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from feature_pipeline.audio.extraction import extract
 from feature_pipeline.audio.preparation import level
-from feature_pipeline.classifier import credit, cross_validated
+from feature_pipeline.classifier import correctness, cross_validated
 from feature_pipeline.recording import UnusableAudio
 from scripts.starter.audio import Wave, frames, rms
 from scripts.starter.channel import quiet_frames, spectrum
@@ -55,7 +55,7 @@ def _report(title: str, train: Sequence[Pair], clips: Sequence[tuple[Wave, Wave]
         speakers = np.unique([train[number].speaker.name for number in kept], return_inverse=True)[1]
         makers = np.array([maker for number in kept for maker in ("human", train[number].generator)])
         p_fake = cross_validated(table, labels, speakers.repeat(2))
-        skill, right = np.mean(1 - 4 * (p_fake - labels) ** 2), credit(p_fake, labels)
+        skill, right = np.mean(1 - 4 * (p_fake - labels) ** 2), correctness(p_fake, labels)
         shares = ", ".join(f"{maker} {right[makers == maker].mean():.0%}" for maker in np.unique(makers))
         print(f"{title}, {name}: AUC {roc_auc_score(labels, p_fake):.2f}, skill {skill:.2f}; right on {shares}")
     aucs = [roc_auc_score(labels, column) for column in table.T]

@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 
 import numpy as np
 
-from feature_pipeline.batch import Result
-from feature_pipeline.recording import Circumstances, Measurement, Recording
+from feature_pipeline.batch import RecordingResult
+from feature_pipeline.recording import ChannelInfo, Measurement, Recording
 from feature_pipeline.sources.opening import open_source
 from feature_pipeline.workers import LocalWorkers, measure_job
 from voiceenv.dataset.reading import open_dataset
@@ -38,16 +38,16 @@ def cached(folder):
     return 0
 
 
-def measured(number, label, gap=0.0, circumstances=None, **columns):
+def measured(number, label, gap=0.0, channel_info=None, **columns):
     """A result with random features, in which a fake's first eight lie `gap` deviations higher."""
     rng = np.random.RandomState(number)
     features = rng.standard_normal((4, 48)).astype("<f4")
     features[:, :8] += gap * label
     usual = {"duration": rng.uniform(2, 9), "leading_silence": rng.uniform(), "peak_level": rng.uniform(-20, 0)}
     usual |= {"sample_rate": 16_000, "bandwidth": 100.0 * rng.randint(60, 80), "codec": "flac"}
-    facts = Circumstances(**usual | (circumstances or {}))
+    facts = ChannelInfo(**usual | (channel_info or {}))
     measurement = Measurement(rng.bytes(8).hex(), features.tobytes(), rng.bytes(32), facts)
-    return Result(Recording(f"{number}.wav", "", label, columns), measurement, rng.bytes(16), False)
+    return RecordingResult(Recording(f"{number}.wav", "", label, columns), measurement, rng.bytes(16), False)
 
 
 def misbehave(job):

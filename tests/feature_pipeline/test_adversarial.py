@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from feature_pipeline.adversarial import disguise, fit_adversarial, mislabel
+from feature_pipeline.adversarial import fit_adversarial, mislabel, quantile_shift
 
 LABELS = np.arange(900).astype(np.uint8) % 2
 TRAIN, GROUPS = np.arange(600), np.arange(900) // 6
@@ -18,7 +18,7 @@ def table(gap):
 def test_a_fake_moves_its_share_of_the_way_to_the_same_quantile_and_a_real_clip_stays():
     known, labels = np.array([[10], [20], [30], [1], [2], [3]], np.float32), np.array([0, 0, 0, 1, 1, 1], np.uint8)
     asked = np.array([[25], [1], [2.5], [99]], np.float32)
-    assert disguise(asked, labels[2:], known, labels, 0.5)[:, 0].tolist() == [25, 5.5, 13.75, 64.5]
+    assert quantile_shift(asked, labels[2:], known, labels, 0.5)[:, 0].tolist() == [25, 5.5, 13.75, 64.5]
 
 
 def test_the_share_is_the_least_that_halves_the_lead_over_chance():
@@ -26,7 +26,7 @@ def test_the_share_is_the_least_that_halves_the_lead_over_chance():
     moved, fit = fit_adversarial(clean, LABELS, TRAIN, GROUPS)
 
     def lead(share):
-        known = disguise(clean[TRAIN], LABELS[TRAIN], clean[TRAIN], LABELS[TRAIN], share)
+        known = quantile_shift(clean[TRAIN], LABELS[TRAIN], clean[TRAIN], LABELS[TRAIN], share)
         return (
             cross_val_score(
                 LogisticRegression(C=0.1), known, LABELS[TRAIN], groups=GROUPS[TRAIN], cv=GroupKFold()

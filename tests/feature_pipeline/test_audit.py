@@ -45,7 +45,7 @@ def test_a_fair_collection_gets_no_warning_and_true_figures():
     }.items(),
 )
 def test_each_thing_that_gives_the_label_away_is_named(name, value):
-    results = [measured(n, n % 2, circumstances={name: value} if n % 2 else {}, speaker=f"s{n}") for n in range(240)]
+    results = [measured(n, n % 2, channel_info={name: value} if n % 2 else {}, speaker=f"s{n}") for n in range(240)]
     [warning] = audited(results)[0]["warnings"]
     assert re.match(rf"The {name.replace('_', ' ')} gives the label away: it alone gets (9\d|100)% right", warning)
 

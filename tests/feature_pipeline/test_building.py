@@ -9,7 +9,7 @@ import pytest
 from feature_pipeline import batch
 from feature_pipeline import cache as cache_module
 from feature_pipeline.recording import Excerpt
-from feature_pipeline.workers import Job, LocalWorkers
+from feature_pipeline.workers import ClipJob, LocalWorkers
 from tests.feature_pipeline.builds import build_from, misbehave, skipped
 from tests.feature_pipeline.voices import voice, wav
 from voiceenv.errors import DatasetError, SetupError
@@ -112,7 +112,7 @@ def test_a_hang_costs_one_file_and_a_death_from_outside_none(tmp_path):
     (tmp_path / "marker").touch()
     with closing(LocalWorkers(1, 5, misbehave)) as workers:
         jobs = (b"hang", b"crash once " + bytes(tmp_path / "marker"))
-        assert [workers.run(Job(audio, "", Excerpt())).cause for audio in jobs] == ["timed out", "not audio"]
+        assert [workers.run(ClipJob(audio, "", Excerpt())).cause for audio in jobs] == ["timed out", "not audio"]
     assert not (tmp_path / "marker").exists()
 
 

@@ -7,10 +7,10 @@ import pytest
 import scipy.signal
 
 from feature_pipeline.audio import degradations
-from feature_pipeline.audio.degradations import degrade, through
+from feature_pipeline.audio.degradations import codec_round_trip, degrade
 from feature_pipeline.audio.harmonicity import mean_hnr
 from feature_pipeline.audio.measuring import measure
-from feature_pipeline.recording import HEARD_CONDITIONS, Excerpt
+from feature_pipeline.recording import AUDIO_CONDITIONS, Excerpt
 from tests.feature_pipeline import plain
 from tests.feature_pipeline.voices import RATE, voice, wav
 from voiceenv.features import SLOT
@@ -23,7 +23,7 @@ def test_features_agree_with_plain_librosa_and_praat_calls_in_every_condition(se
     file = wav(np.append(np.zeros(7000), voice(round(seconds * 10), seconds)), rate)
     found = measure(file, ".wav", Excerpt())
     clip = plain.prepare(io.BytesIO(file))
-    heard = [clip, *(degrade(clip, condition, found.id) for condition in HEARD_CONDITIONS[1:])]
+    heard = [clip, *(degrade(clip, condition, found.id) for condition in AUDIO_CONDITIONS[1:])]
     relative, decibels = plain.gaps(
         np.frombuffer(found.features, "<f4").reshape(4, 48), np.array([*map(plain.features, heard)])
     )
@@ -53,20 +53,20 @@ def test_silence_before_and_level_do_not_reach_the_features():
     first, second = (measure(file, "", Excerpt()) for file in files)
     assert (first.id, first.features) == (second.id, second.features)
     assert np.frombuffer(first.features, "<f4")[SLOT["rms"]] == pytest.approx(10 ** (-26 / 20), rel=0.2)
-    assert second.circumstances.leading_silence - first.circumstances.leading_silence == pytest.approx(82 * 512 / RATE)
-    assert first.circumstances.peak_level - second.circumstances.peak_level == pytest.approx(36.12, abs=0.01)
+    assert second.channel_info.leading_silence - first.channel_info.leading_silence == pytest.approx(82 * 512 / RATE)
+    assert first.channel_info.peak_level - second.channel_info.peak_level == pytest.approx(36.12, abs=0.01)
 
 
 @pytest.mark.parametrize("codec", degradations.LOW_RATE_CODECS + degradations.TELEPHONE_CODECS, ids=lambda c: c.name)
 def test_a_codec_changes_the_waveform_and_keeps_its_timing_and_level(codec):
-    heard = through(codec, CLIP, 8000 if codec in degradations.TELEPHONE_CODECS else RATE)
+    heard = codec_round_trip(codec, CLIP, 8000 if codec in degradations.TELEPHONE_CODECS else RATE)
     assert len(heard) == len(CLIP)
     assert abs(scipy.signal.correlate(heard, CLIP).argmax() - (len(CLIP) - 1)) <= 2
     assert 0.01 < np.std(heard - CLIP) / CLIP.std() < 0.9
     assert heard.std() == pytest.approx(CLIP.std(), rel=0.25)
 
 
-@pytest.mark.parametrize("condition", HEARD_CONDITIONS[1:])
+@pytest.mark.parametrize("condition", AUDIO_CONDITIONS[1:])
 def test_content_alone_fixes_a_degradation(condition):
     heard = [degrade(CLIP, condition, clip_id).tobytes() for clip_id in "abcdef"]
     assert heard == [degrade(CLIP, condition, clip_id).tobytes() for clip_id in "abcdef"]

@@ -134,7 +134,7 @@ def test_many_sub_folders_each_stay_together_and_a_lone_one_does_not(tmp_path):
         "real/all/cy/1.wav",
         "fake/tts/1.wav",
     )
-    assert sorted(r.kin for r in open_source(str(tmp_path)).recordings) == [
+    assert sorted(r.group_key for r in open_source(str(tmp_path)).recordings) == [
         "",
         "all/ann",
         "all/ann",

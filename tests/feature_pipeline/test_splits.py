@@ -97,7 +97,7 @@ def test_what_belongs_together_stays_in_one_split(tie):
         elif tie == "spelling":
             a.recording.columns["speaker"], b.recording.columns["speaker"] = f"O'Neil {number}", f"o’neil\xa0{number}"
         elif tie == "folder":
-            a, b = (one._replace(recording=replace(one.recording, kin=str(number))) for one in (a, b))
+            a, b = (one._replace(recording=replace(one.recording, group_key=str(number))) for one in (a, b))
         else:  # One recording is filed under both speakers.
             a.recording.columns["speaker"], b.recording.columns["speaker"] = f"a{number}", f"b{number}"
             results.append(a._replace(recording=replace(b.recording, name="z.wav"), origin=b"z%d" % number))
