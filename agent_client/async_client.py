@@ -5,8 +5,8 @@ from typing import Any
 
 from agent_client.batching import Batcher
 from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.links import StrPath, open_async_link
 from agent_client.progress import Progress, StepResult
+from agent_client.transports import StrPath, open_async_transport
 from voiceenv.v1 import env_pb2 as pb
 
 
@@ -41,7 +41,7 @@ class AsyncClient:
         ca_file: StrPath | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._batcher = Batcher(open_async_link(target, data, token, ca_file), timeout)
+        self._batcher = Batcher(open_async_transport(target, data, token, ca_file), timeout)
 
     async def reset(
         self,

@@ -5,13 +5,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_client.links import AsyncLink
-from agent_client.patience import Patience
 from agent_client.replies import read_results
+from agent_client.retries import RetryPolicy
+from agent_client.transports import AsyncTransport
 from voiceenv.errors import SetupError, VoiceEnvError
-from voiceenv.packing import Packer, closed_error
+from voiceenv.rpc.micro_batcher import MicroBatcher, closed_error
+from voiceenv.rpc.wire import parse
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import parse
 
 _LONGEST_TICK = 0.5  # Seconds.
 
@@ -27,9 +27,9 @@ class _Waiting:
 
 
 class Batcher:
-    def __init__(self, link: AsyncLink, timeout: float | None = None) -> None:
-        self._link, self._patience = link, Patience(timeout, self._clock)
-        self._packer: Packer[_Waiting] = Packer(self._send)
+    def __init__(self, transport: AsyncTransport, timeout: float | None = None) -> None:
+        self._transport, self._retry_policy = transport, RetryPolicy(timeout, self._clock)
+        self._micro_batcher: MicroBatcher[_Waiting] = MicroBatcher(self._send)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closed = False
         self._elapsed, self._last_answer, self._last_tick = 0.0, 0.0, time.monotonic()
@@ -37,7 +37,7 @@ class Batcher:
     def submit(self, command: bytes) -> "asyncio.Future[pb.Transition]":
         """The command's transition, once any retries are done."""
         future: asyncio.Future[pb.Transition] = self._own_loop().create_future()
-        self._packer.add(_Waiting(command, future, self._clock()))
+        self._micro_batcher.add(_Waiting(command, future, self._clock()))
         return future
 
     async def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
@@ -51,13 +51,13 @@ class Batcher:
                     raise closed_error() from None
                 raise
             except VoiceEnvError as error:
-                await asyncio.sleep(self._patience.pause(error, since, failures) * Patience.spread())
+                await asyncio.sleep(self._retry_policy.pause(error, since, failures) * RetryPolicy.spread())
                 failures += 1
 
     async def close(self) -> None:
         self._closed = True
-        await self._packer.close()
-        await self._link.close()
+        await self._micro_batcher.close()
+        await self._transport.close()
 
     def _own_loop(self) -> asyncio.AbstractEventLoop:
         loop = asyncio.get_running_loop()
@@ -99,22 +99,22 @@ class Batcher:
             if waiting.future.done():
                 continue  # Its coroutine was cancelled.
             if isinstance(result, VoiceEnvError):
-                self._retry(waiting, result, spread := spread or Patience.spread())
+                self._retry(waiting, result, spread := spread or RetryPolicy.spread())
             else:
                 waiting.future.set_result(result)
 
     def _retry(self, waiting: _Waiting, error: VoiceEnvError, spread: float) -> None:
-        waiting.error = Patience.clearer(waiting.error, error)
+        waiting.error = RetryPolicy.clearer(waiting.error, error)
         try:
-            pause = self._patience.pause(waiting.error, waiting.since, waiting.failures)
+            pause = self._retry_policy.pause(waiting.error, waiting.since, waiting.failures)
         except VoiceEnvError as final:
             waiting.future.set_exception(final.with_traceback(None))
         else:
             waiting.failures += 1
-            waiting.future.get_loop().call_later(pause * spread, self._packer.add, waiting)
+            waiting.future.get_loop().call_later(pause * spread, self._micro_batcher.add, waiting)
 
     async def _call(self, method: str, request: bytes, since: float) -> bytes:
-        seconds = self._patience.attempt_seconds(since, self._packer.bytes_in_flight)
-        reply = await self._link.call(method, request, seconds)
-        self._patience.heard_from_server()
+        seconds = self._retry_policy.attempt_seconds(since, self._micro_batcher.bytes_in_flight)
+        reply = await self._transport.call(method, request, seconds)
+        self._retry_policy.heard_from_server()
         return reply

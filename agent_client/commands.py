@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, TypeGuard
 
-from voiceenv.actions import ACTION_TYPES, CLASSIFY, bad_field, check_reasoning_size
+from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, bad_field, check_reasoning_size
 from voiceenv.errors import ActionError, RequestError, quoted, unknown
 from voiceenv.limits import MAX_SEED
+from voiceenv.rpc.wire import nest, tag
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import nest, tag
 
 _COMMANDS, _RESET, _STEP = tag(pb.PlayRequest, "commands"), tag(pb.Command, "reset"), tag(pb.Command, "step")
 _EPISODE, _ACTION = tag(pb.StepRequest, "episode"), tag(pb.StepRequest, "action")

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.links import StrPath, open_link
 from agent_client.progress import Progress, StepResult
 from agent_client.session import Session
+from agent_client.transports import StrPath, open_transport
+from voiceenv.classic.rewards import reward_mode
+from voiceenv.classic.tasks import task_named
 from voiceenv.errors import RequestError
 from voiceenv.observation import Observation
-from voiceenv.rewards import reward_mode
-from voiceenv.tasks import task_named
 from voiceenv.v1 import env_pb2 as pb
 
 
@@ -38,7 +38,7 @@ class VoiceAuthenticityEnv:
     ) -> None:
         self.task_name = task_named(task_name).name
         self._split, self._reward, self._fingerprint = split, reward_mode(reward), fingerprint
-        self._session = Session(open_link(target, data, token, ca_file), timeout)
+        self._session = Session(open_transport(target, data, token, ca_file), timeout)
         self._progress: Progress | None = None
 
     def reset(self, seed: int | None = None) -> Observation:

@@ -4,16 +4,16 @@ import os
 from typing import Any
 
 from env_service.core import Environment
-from env_service.library import Library
+from env_service.dataset_store import DatasetStore
 from grader_service.core import grade_batch
+from voiceenv.rpc.wire import batches
 from voiceenv.v1 import env_pb2, grader_pb2
-from voiceenv.wire import batches
 
 
-class InProcessLink:
+class InProcessTransport:
     def __init__(self, data: str | os.PathLike[str] | None) -> None:
         self._data = None if data is None else os.path.abspath(data)
-        self._environment = Environment(Library(data))
+        self._environment = Environment(DatasetStore(data))
 
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
         if method == "Describe":
@@ -28,10 +28,10 @@ class InProcessLink:
         """Its files close when it is collected."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return InProcessLink, (self._data,)
+        return InProcessTransport, (self._data,)
 
 
-class InProcessGraderLink:
+class InProcessGraderTransport:
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
         return grade_batch(request)[0]
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from voiceenv.actions import EVIDENCE
+from voiceenv.classic.actions import EVIDENCE
 from voiceenv.errors import VoiceEnvError
 from voiceenv.observation import plain
+from voiceenv.rpc.wire import error_from_wire, parse
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import error_from_wire, parse
 
 
 def _unparsed_results() -> Any:

@@ -3,17 +3,17 @@
 import time
 from collections.abc import Sequence
 
-from agent_client.links import Link
-from agent_client.patience import Patience
 from agent_client.replies import read_results
+from agent_client.retries import RetryPolicy
+from agent_client.transports import Transport
 from voiceenv.errors import VoiceEnvError
+from voiceenv.rpc.wire import batches, parse
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import batches, parse
 
 
 class Session:
-    def __init__(self, link: Link, timeout: float | None = None) -> None:
-        self._link, self._patience = link, Patience(timeout)
+    def __init__(self, transport: Transport, timeout: float | None = None) -> None:
+        self._transport, self._retry_policy = transport, RetryPolicy(timeout)
 
     def play(self, commands: Sequence[bytes]) -> list[pb.Transition | VoiceEnvError]:
         """Each command's transition or refusal, in one message where they fit. Raises if the service stays away."""
@@ -26,8 +26,8 @@ class Session:
                 results.update(zip(waiting[batch], self._attempt(pending[batch], since), strict=True))
             again = {i: found for i in waiting if isinstance(found := results[i], VoiceEnvError) and found.retryable}
             if waiting := list(again):
-                error = Patience.clearer(error, again[waiting[0]])
-                time.sleep(self._patience.pause(error, since, failures) * Patience.spread())
+                error = RetryPolicy.clearer(error, again[waiting[0]])
+                time.sleep(self._retry_policy.pause(error, since, failures) * RetryPolicy.spread())
                 failures += 1
         return [results[index] for index in range(len(commands))]
 
@@ -43,11 +43,11 @@ class Session:
             try:
                 return parse(pb.DescribeResponse, self._call("Describe", request.SerializeToString(), since))
             except VoiceEnvError as error:
-                time.sleep(self._patience.pause(error, since, failures) * Patience.spread())
+                time.sleep(self._retry_policy.pause(error, since, failures) * RetryPolicy.spread())
                 failures += 1
 
     def close(self) -> None:
-        self._link.close()
+        self._transport.close()
 
     def _attempt(self, commands: Sequence[bytes], since: float) -> Sequence[pb.Transition | VoiceEnvError]:
         try:
@@ -58,6 +58,6 @@ class Session:
             return [error] * len(commands)
 
     def _call(self, method: str, request: bytes, since: float) -> bytes:
-        reply = self._link.call(method, request, self._patience.attempt_seconds(since, len(request)))
-        self._patience.heard_from_server()
+        reply = self._transport.call(method, request, self._retry_policy.attempt_seconds(since, len(request)))
+        self._retry_policy.heard_from_server()
         return reply

@@ -12,10 +12,10 @@ from pathlib import Path
 from servers import services
 
 from agent_client.load.running import Plan, run_load
-from voiceenv import loops
 from voiceenv.dataset.reading import STARTER
 from voiceenv.dataset.synthetic import write_synthetic
-from voiceenv.endpoints import Endpoint
+from voiceenv.rpc import loops
+from voiceenv.rpc.endpoints import Endpoint
 
 UNDER_WAY = Plan("env", concurrency=40, batch=250, duration=5)
 

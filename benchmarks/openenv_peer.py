@@ -12,12 +12,12 @@ import uvicorn
 from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
 
 from agent_client.commands import reset_command, step_command
-from agent_client.in_process import InProcessLink
+from agent_client.in_process import InProcessTransport
 from agent_client.replies import step_info
 from voiceenv import Observation as CoreObservation
 from voiceenv.v1.env_pb2 import PlayResponse
 
-CORE = InProcessLink(sys.argv[1])
+CORE = InProcessTransport(sys.argv[1])
 
 
 class PeerAction(Action):

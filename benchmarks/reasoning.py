@@ -9,9 +9,9 @@ import re
 import time
 from collections.abc import Callable, Sequence
 
-from grader_service import reasoning
-from grader_service.reasoning import argument, read_reasoning
-from grader_service.reasoning.words import phrases
+from grader_service.classic import reasoning
+from grader_service.classic.reasoning import argument, read_reasoning
+from grader_service.classic.reasoning.words import phrases
 
 KIB = 1024
 PASSES = 7

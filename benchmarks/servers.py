@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import psutil
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from voiceenv.channels import GrpcLink
-from voiceenv.endpoints import Endpoint
+from voiceenv.rpc.channels import GrpcTransport
+from voiceenv.rpc.endpoints import Endpoint
 
 
 class Server:
@@ -21,7 +21,7 @@ class Server:
         self.address = self._child.stdout.readline().split()[-1]
 
     def seconds_until_ready(self) -> float:
-        link = GrpcLink(Endpoint(self.address), "grpc.health.v1.Health")
+        link = GrpcTransport(Endpoint(self.address), "grpc.health.v1.Health")
         while HealthCheckResponse.FromString(link.call("Check", b"", 5)).status != HealthCheckResponse.SERVING:
             time.sleep(0.005)
         link.close()

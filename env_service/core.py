@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from env_service.description import describe
-from env_service.episodes import SEED_BYTES, Course, damaged_episode, decode_course
-from env_service.evidence import UNREAD, Instruments, Reading
-from env_service.library import Library
-from env_service.positions import Position
-from env_service.turns import Turn
-from voiceenv.actions import read_verdict
+from env_service.batch_reply import BatchReply
+from env_service.classic.description import describe
+from env_service.classic.episodes import SEED_BYTES, EpisodeState, damaged_episode, decode_course
+from env_service.classic.evidence import UNREAD, Instruments, Reading
+from env_service.classic.positions import Position
+from env_service.dataset_store import DatasetStore
+from voiceenv.classic.actions import read_verdict
+from voiceenv.classic.rewards import reward_mode
+from voiceenv.classic.tasks import task_named
 from voiceenv.errors import RequestError, VoiceEnvError
 from voiceenv.limits import MAX_SEED
-from voiceenv.rewards import reward_mode
-from voiceenv.tasks import task_named
+from voiceenv.rpc.wire import check_batch, check_rules_version, parse
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import check_batch, check_rules_version, parse
 
 _POSITIONS = 8192  # About 1.5 kB each. One task and mode has some 8,000, of which a trained policy visits few.
 _READINGS = 2048  # About 2.5 kB each. They spare the later steps of an episode the work of its first.
@@ -29,7 +29,7 @@ Move = tuple[int, Position, int, int, Any, tuple[int, float, str] | None]
 
 
 class Environment:
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: DatasetStore) -> None:
         self.library = library
         self._start = lru_cache(256)(self._first_position)
         self._advance = lru_cache(_POSITIONS)(self._next_position)
@@ -39,19 +39,19 @@ class Environment:
         version = self.library.version(request.dataset_fingerprint or self.library.current())
         return describe(version.dataset, request.include_distributions)
 
-    def play(self, request: bytes) -> Turn:
+    def play(self, request: bytes) -> BatchReply:
         """Carry out a PlayRequest. The turn is complete once its trajectories, if it has any, are graded."""
         return self.carry_out(parse(pb.PlayRequest, request).commands)
 
-    def carry_out(self, commands: Sequence[pb.Command]) -> Turn:
+    def carry_out(self, commands: Sequence[pb.Command]) -> BatchReply:
         check_batch(len(commands), "commands")
-        turn = Turn(len(commands))
+        turn = BatchReply(len(commands))
         moves = self._understand(commands[:], turn)
         for move, readings in zip(moves, self._read(moves), strict=True):
             turn.answer(move, readings)
         return turn
 
-    def _understand(self, commands: Sequence[pb.Command], turn: Turn) -> list[Move]:
+    def _understand(self, commands: Sequence[pb.Command], turn: BatchReply) -> list[Move]:
         moves: list[Move] = []
         advance, current = self._advance, ""
         request: Any
@@ -123,7 +123,7 @@ class Environment:
 
     def _first_position(self, fingerprint: str, task_name: str, mode: str, split: str, rules_version: int) -> Position:
         check_rules_version(rules_version)
-        course = Course(fingerprint, task_named(task_name), reward_mode(mode), split or "train")
+        course = EpisodeState(fingerprint, task_named(task_name), reward_mode(mode), split or "train")
         return Position(course, self.library.version(fingerprint))
 
     def _next_position(self, encoded: bytes, action_type: str | None) -> Position:

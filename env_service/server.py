@@ -3,25 +3,25 @@
 import math
 import os
 
+from env_service.batch_reply import BatchReply
 from env_service.core import Environment
-from env_service.grader_line import GraderLine
-from env_service.library import Library
-from env_service.turns import Turn
-from voiceenv.endpoints import Endpoint
+from env_service.dataset_store import DatasetStore
+from env_service.grader_client import GraderClient
 from voiceenv.errors import VoiceEnvError
-from voiceenv.serving.gate import CALL_BYTES, Call, Handler
-from voiceenv.serving.metrics import Metrics
-from voiceenv.serving.server import ServerSettings, serve
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.serving.admission import CALL_BYTES, Call, Handler
+from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.server import ServerSettings, serve
+from voiceenv.rpc.wire import batches, error_from_wire, parse
 from voiceenv.v1 import env_pb2 as pb
-from voiceenv.wire import batches, error_from_wire, parse
 
 LONGEST_WAIT = 120.0  # Seconds for a grade, queueing included, if the caller sets no earlier deadline.
 
 
-class EnvShell:
+class EnvServicer:
     def __init__(self, environment: Environment, grader: Endpoint, metrics: Metrics) -> None:
         self._environment, self._metrics = environment, metrics
-        self._grader = GraderLine(grader)
+        self._grader = GraderClient(grader)
 
     def handlers(self) -> dict[str, Handler]:
         return {"Reset": self._reset, "Step": self._step, "Play": self._play, "Describe": self._describe}
@@ -46,7 +46,7 @@ class EnvShell:
             raise error_from_wire(result.error)
         return result.SerializeToString()  # Its transition has the field number of ResetResponse's and StepResponse's.
 
-    async def _finish(self, turn: Turn, call: Call, count_refusals: bool = True) -> bytes:
+    async def _finish(self, turn: BatchReply, call: Call, count_refusals: bool = True) -> bytes:
         if turn.trajectories:
             call.hold(CALL_BYTES + turn.size())
             for batch in batches(turn.trajectories):
@@ -72,7 +72,7 @@ class EnvShell:
 
 
 def serve_env(settings: ServerSettings, data: str | os.PathLike[str] | None, grader: Endpoint) -> None:
-    environment = Environment(Library(data, may_be_empty=True))
+    environment = Environment(DatasetStore(data, may_be_empty=True))
     grader.check()
     descriptor = pb.DESCRIPTOR.services_by_name["EnvService"]
-    serve("env", descriptor, lambda metrics: EnvShell(environment, grader, metrics), settings)
+    serve("env", descriptor, lambda metrics: EnvServicer(environment, grader, metrics), settings)

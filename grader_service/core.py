@@ -3,16 +3,16 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from grader_service import components as rules
-from grader_service.reasoning import read_reasoning
-from voiceenv import rewards
-from voiceenv.actions import CLASSIFY, History, check_history, read_verdict
+from grader_service.classic import components as rules
+from grader_service.classic.reasoning import read_reasoning
+from voiceenv.classic import rewards
+from voiceenv.classic.actions import CLASSIFY, History, check_history, read_verdict
+from voiceenv.classic.rewards import CEILING, FLOOR
+from voiceenv.classic.tasks import REALTIME_STEP_COST, Components, task_named
 from voiceenv.errors import RequestError, VoiceEnvError
 from voiceenv.limits import MAX_STEPS, RULES_VERSION
-from voiceenv.rewards import CEILING, FLOOR
-from voiceenv.tasks import REALTIME_STEP_COST, Components, task_named
+from voiceenv.rpc.wire import check_batch, check_rules_version, error_to_wire, parse
 from voiceenv.v1 import grader_pb2 as pb
-from voiceenv.wire import check_batch, check_rules_version, error_to_wire, parse
 
 _ROUNDING = 1e-12  # A score that is on the bar by exact arithmetic is a success.
 

@@ -1,13 +1,13 @@
 """The gRPC shell of the grader."""
 
 from grader_service.core import grade_batch
-from voiceenv.serving.gate import Call, Handler
-from voiceenv.serving.metrics import Metrics
-from voiceenv.serving.server import ServerSettings, serve
+from voiceenv.rpc.serving.admission import Call, Handler
+from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.server import ServerSettings, serve
 from voiceenv.v1 import grader_pb2
 
 
-class GraderShell:
+class GraderServicer:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
 
@@ -30,4 +30,4 @@ class GraderShell:
 
 
 def serve_grader(settings: ServerSettings) -> None:
-    serve("grader", grader_pb2.DESCRIPTOR.services_by_name["GraderService"], GraderShell, settings)
+    serve("grader", grader_pb2.DESCRIPTOR.services_by_name["GraderService"], GraderServicer, settings)

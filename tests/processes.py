@@ -9,9 +9,9 @@ import time
 
 import psutil
 
-from voiceenv.channels import GrpcLink
-from voiceenv.endpoints import Endpoint
 from voiceenv.errors import UnavailableError
+from voiceenv.rpc.channels import GrpcTransport
+from voiceenv.rpc.endpoints import Endpoint
 from voiceenv_cli.stack import LIFELINE
 
 VOICEENV = [sys.executable, "-m", "voiceenv_cli"]
@@ -43,7 +43,7 @@ def is_alive(process):
 def is_serving(target, service="", ca_file=None):
     from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
-    link = GrpcLink(Endpoint(target, ca_file=ca_file), "grpc.health.v1.Health")
+    link = GrpcTransport(Endpoint(target, ca_file=ca_file), "grpc.health.v1.Health")
     try:
         reply = link.call("Check", HealthCheckRequest(service=service).SerializeToString(), 5)
     except UnavailableError:

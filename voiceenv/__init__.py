@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from voiceenv.actions import ACTION_TYPES
+from voiceenv.classic.actions import ACTION_TYPES
+from voiceenv.classic.tasks import TASK_NAMES
 from voiceenv.errors import ActionError, DatasetError, RequestError, SetupError, UnavailableError, VoiceEnvError
 from voiceenv.features import FEATURE_NAMES
 from voiceenv.limits import RULES_VERSION
-from voiceenv.tasks import TASK_NAMES
 
 if TYPE_CHECKING:
     from voiceenv.observation import Observation

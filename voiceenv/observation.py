@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from voiceenv.text import render
+from voiceenv.classic.text import render
 from voiceenv.v1 import observation_pb2 as pb
 
 _FIELDS = tuple(field.name for field in pb.Observation.DESCRIPTOR.fields)

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from voiceenv.classic.tasks import TASK_NAMES, task_named
 from voiceenv.limits import MAX_SEED
-from voiceenv.tasks import TASK_NAMES, task_named
 from voiceenv_cli.server_options import Data
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of the table.")]

@@ -23,8 +23,8 @@ from agent_client.evaluation.publishing import publish
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import FORFEITED, Transcript
-from voiceenv import loops
 from voiceenv.errors import VoiceEnvError
+from voiceenv.rpc import loops
 from voiceenv_cli.episode_output import EpisodeLog, ProgressBar
 from voiceenv_cli.result_tables import results_table
 from voiceenv_cli.stack import local_services

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from gateway.limits import MAX_SESSIONS, SESSION_SECONDS
+from voiceenv.classic.tasks import TASK_NAMES, task_named
 from voiceenv.errors import RequestError, SetupError
 from voiceenv.limits import ENV_PORT, GATEWAY_PORT
-from voiceenv.tasks import TASK_NAMES, task_named
 from voiceenv_cli.server_options import LOOPBACK, Host, Level, LogLevel, Port, TlsCa, TlsCert, TlsKey, Token
+from voiceenv_gateway.limits import MAX_SESSIONS, SESSION_SECONDS
 
 
 def serve_gateway(
@@ -34,11 +34,11 @@ def serve_gateway(
 ) -> None:
     """Run the HTTP gateway and the dashboard, as a client of the env service."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Fitting a reference agent must not take every core.
-    from gateway import server
-    from gateway.app import GatewaySettings
-    from gateway.guard import read_origin
-    from voiceenv.endpoints import Endpoint
-    from voiceenv.serving.server import ServerSettings
+    from voiceenv.rpc.endpoints import Endpoint
+    from voiceenv.rpc.serving.server import ServerSettings
+    from voiceenv_gateway import server
+    from voiceenv_gateway.app import GatewaySettings
+    from voiceenv_gateway.security import read_origin
 
     origins = [read_origin(origin) for listed in allow_origin or () for origin in listed.split(",") if origin]
     server.serve_gateway(

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from voiceenv.classic.tasks import TASKS, task_named
 from voiceenv.errors import SetupError, VoiceEnvError
 from voiceenv.limits import MAX_COMMANDS
-from voiceenv.tasks import TASKS, task_named
 from voiceenv_cli.server_options import Data
 from voiceenv_cli.stack import Stack, local_services
 
@@ -39,7 +39,7 @@ def load_env(
     as_json: AsJson = False,
 ) -> None:
     """Play whole episodes against the env service, and so against its grader."""
-    from agent_client.links import is_gateway
+    from agent_client.transports import is_gateway
 
     if not target and not data and not is_gateway(configured := os.environ.get("ENV_SERVER_URL", "")):
         target = configured
@@ -71,9 +71,9 @@ def _run(
     rate: float | None,
     task_names: list[str] | None,
 ) -> dict[str, Any]:
-    from agent_client.links import endpoint, is_gateway
     from agent_client.load.running import Plan, run_load
-    from voiceenv import loops
+    from agent_client.transports import endpoint, is_gateway
+    from voiceenv.rpc import loops
 
     for flag, value in (("--duration", duration), ("--rate", rate)):
         if value is not None and not 0 < value < math.inf:

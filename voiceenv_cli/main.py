@@ -34,7 +34,7 @@ def _overview() -> None:
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # What goes wrong is reported in our own words.
     if os.environ.get(LIFELINE):
-        from voiceenv.serving.workers import signal_at_end_of
+        from voiceenv.rpc.serving.workers import signal_at_end_of
 
         signal_at_end_of(sys.stdin.fileno(), signal.SIGTERM)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_overview)

@@ -40,7 +40,7 @@ def serve_grader(
 ) -> None:
     """Run the grader. It needs no dataset and no env service."""
     from grader_service import server
-    from voiceenv.serving.server import ServerSettings
+    from voiceenv.rpc.serving.server import ServerSettings
 
     settings = ServerSettings(port, host, workers, token.strip(), tls_cert, tls_key, metrics_port, log_level.value)
     server.serve_grader(settings)
@@ -65,8 +65,8 @@ def serve_env(
     """Run the env service. It is ready once it has a dataset and a grader."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # It is never used, and would start a thread for each core.
     from env_service import server
-    from voiceenv.endpoints import Endpoint
-    from voiceenv.serving.server import ServerSettings
+    from voiceenv.rpc.endpoints import Endpoint
+    from voiceenv.rpc.serving.server import ServerSettings
 
     settings = ServerSettings(port, host, workers, token.strip(), tls_cert, tls_key, metrics_port, log_level.value)
     server.serve_env(settings, data, Endpoint(grader, (grader_token or token).strip(), tls_ca))
@@ -111,10 +111,10 @@ def health(
     """Exit with 0 if a gRPC service is ready."""
     from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-    from voiceenv.channels import GrpcLink
-    from voiceenv.endpoints import Endpoint
+    from voiceenv.rpc.channels import GrpcTransport
+    from voiceenv.rpc.endpoints import Endpoint
 
-    reply = GrpcLink(Endpoint(target, ca_file=tls_ca), "grpc.health.v1.Health").call("Check", b"", timeout=3)
+    reply = GrpcTransport(Endpoint(target, ca_file=tls_ca), "grpc.health.v1.Health").call("Check", b"", timeout=3)
     if HealthCheckResponse.FromString(reply).status != HealthCheckResponse.SERVING:
         raise UnavailableError(f"{target} is up but not ready; its log says what it waits for")
     print("SERVING")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voiceenv.actions import ACTION_TYPES, CLASSIFY, History
+from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, History
 from voiceenv.features import FAKE, N_FEATURES, REAL
 from voiceenv.limits import MAX_STEPS
 from voiceenv.v1.observation_pb2 import Observation

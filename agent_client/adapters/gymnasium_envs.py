@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from agent_client.adapters.encoding import ACTIONS, HIGH, LOW, encode
 from agent_client.adapters.seats import Seat, Seats
+from voiceenv.classic.tasks import TASK_NAMES
+from voiceenv.classic.text import render
 from voiceenv.errors import ActionError, RequestError, SetupError, quoted, unknown
-from voiceenv.tasks import TASK_NAMES
-from voiceenv.text import render
 
 Vector = NDArray[np.float32]
 Info = dict[str, Any]

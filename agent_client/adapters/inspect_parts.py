@@ -18,10 +18,10 @@ from agent_client.agents.llm import MAX_MISTAKES
 from agent_client.async_client import AsyncClient
 from agent_client.env import VoiceAuthenticityEnv
 from agent_client.progress import StepResult
-from voiceenv.actions import ACTION_TYPES, CLASSIFY, DESCRIPTIONS, argument_schema
+from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, DESCRIPTIONS, argument_schema
+from voiceenv.classic.text import PROMPT
 from voiceenv.errors import ActionError, RequestError, quoted
 from voiceenv.features import LABEL_NAMES
-from voiceenv.text import PROMPT
 
 _ACTIONS, _DONE = "voiceenv:actions", "voiceenv:done"  # Keys of a sample's store.
 _RETRY_SECONDS = 30  # A new client would give up sooner, not knowing that the server has answered before.

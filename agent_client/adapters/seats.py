@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from agent_client.adapters.encoding import ACTIONS, action_mask
 from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.links import StrPath, open_link
 from agent_client.session import Session
-from voiceenv.actions import CLASSIFY, History, check_action
+from agent_client.transports import StrPath, open_transport
+from voiceenv.classic.actions import CLASSIFY, History, check_action
+from voiceenv.classic.rewards import reward_mode
+from voiceenv.classic.tasks import task_named
 from voiceenv.errors import ActionError, RequestError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_STEPS
-from voiceenv.rewards import reward_mode
-from voiceenv.tasks import task_named
 from voiceenv.v1 import env_pb2 as pb
 
 _REFUSALS = 6  # The last forfeits. A refusal uses no step, so a policy that repeats one would never finish.
@@ -88,7 +88,7 @@ class Seats:
     ) -> None:
         self._task_name, self._setup = task_named(task_name).name, (split, reward_mode(reward), fingerprint)
         self._include_clip = bool(include_clip)
-        self._session = Session(open_link(target, data, token, ca_file), timeout)
+        self._session = Session(open_transport(target, data, token, ca_file), timeout)
         self._seats: dict[int, Seat] = {}
         self._count = count
         self._drawn: dict[int, int] = {}  # Seeds not yet played: a call that fails must not skip one.

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.links import StrPath, open_link
 from agent_client.progress import Progress
 from agent_client.session import Session
-from voiceenv.actions import ANALYZE, CLASSIFY, COMPARISON, DESCRIPTIONS, SPECTRAL, TEMPORAL, argument_schema
+from agent_client.transports import StrPath, open_transport
+from voiceenv.classic.actions import ANALYZE, CLASSIFY, COMPARISON, DESCRIPTIONS, SPECTRAL, TEMPORAL, argument_schema
+from voiceenv.classic.rewards import reward_mode
+from voiceenv.classic.tasks import task_named
+from voiceenv.classic.text import PROMPT
 from voiceenv.errors import ActionError, RequestError
-from voiceenv.rewards import reward_mode
-from voiceenv.tasks import task_named
-from voiceenv.text import PROMPT
 
 Method = TypeVar("Method", bound=Callable[..., str])
 
@@ -34,7 +34,7 @@ def trl_environment_factory(
     The arguments are those of VoiceAuthenticityEnv. A row's own `task_name` or `split` takes precedence.
     """
     defaults = task_named(task_name).name, split, reward_mode(reward), fingerprint
-    session = Session(open_link(target, data, token, ca_file), timeout)  # One for all: a batch has many rollouts.
+    session = Session(open_transport(target, data, token, ca_file), timeout)  # One for all: a batch has many rollouts.
     return partial(VoiceEnv, session, *defaults)
 
 

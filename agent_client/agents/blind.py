@@ -1,8 +1,8 @@
 """The agent that goes through the motions. What it earns takes no ability to detect anything."""
 
 from agent_client.agents.seat import Agent, Seat, verdict
-from voiceenv.actions import standard_steps
-from voiceenv.tasks import TASKS
+from voiceenv.classic.actions import standard_steps
+from voiceenv.classic.tasks import TASKS
 
 
 class Blind(Agent):

@@ -15,9 +15,9 @@ from urllib.parse import parse_qsl, urlsplit
 from agent_client.agents.keys import KEY_VARIABLES
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.agents.seat import AgentFailure
-from agent_client.patience import Patience
-from voiceenv.endpoints import is_loopback
+from agent_client.retries import RetryPolicy
 from voiceenv.errors import SetupError, quoted
+from voiceenv.rpc.endpoints import is_loopback
 
 LONGEST_WAIT = 600  # Seconds. A Retry-After beyond it stops the run, which can be resumed.
 MAX_REPLY_CHARACTERS = 200_000
@@ -92,7 +92,7 @@ class Chat:
                 if failures > settings.retries:
                     raise AgentFailure(f"{failure} (tries: {failures})") from None
                 if failure.wait is None:
-                    await asyncio.sleep(min(30, 2.0 ** (failures - 1)) * Patience.spread())
+                    await asyncio.sleep(min(30, 2.0 ** (failures - 1)) * RetryPolicy.spread())
 
     async def close(self) -> None:
         await self._client.close()

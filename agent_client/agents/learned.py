@@ -7,10 +7,10 @@ import numpy as np
 from agent_client.agents.fitting import Detector, Floats, balanced, fit_detector
 from agent_client.agents.lessons import Teacher
 from agent_client.agents.seat import Agent, Seat, verdict
-from voiceenv.actions import ANALYZE, COMPARISON, SPECTRAL, TEMPORAL, History, standard_steps
+from voiceenv.classic.actions import ANALYZE, COMPARISON, SPECTRAL, TEMPORAL, History, standard_steps
+from voiceenv.classic.tasks import REALTIME_STEP_COST, TASKS, Task
 from voiceenv.features import N_FEATURES
 from voiceenv.observation import Observation
-from voiceenv.tasks import REALTIME_STEP_COST, TASKS, Task
 
 _WORTH_ASKING_AGAIN = 0.01  # In streaming a step costs no skill, so this is only what makes it worth the wait.
 

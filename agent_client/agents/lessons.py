@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_client.async_client import AsyncClient
-from voiceenv.actions import History
+from voiceenv.classic.actions import History
+from voiceenv.classic.tasks import Task
 from voiceenv.errors import DatasetError
 from voiceenv.observation import Observation
-from voiceenv.tasks import Task
 from voiceenv.v1 import env_pb2 as pb
 
 MAX_LESSONS = 2000  # Episodes a task. A pass is shuffled, so its start is a fair sample.

@@ -9,10 +9,10 @@ from agent_client.agents.chat import Chat, Rejected, Reply
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.agents.seat import Agent, Seat
 from agent_client.agents.wording import Action, action_in_call, actions_in_text, check_one_verdict
-from voiceenv.actions import CLASSIFY, DESCRIPTIONS, argument_schema, standard_steps
+from voiceenv.classic.actions import CLASSIFY, DESCRIPTIONS, argument_schema, standard_steps
+from voiceenv.classic.tasks import TASKS
+from voiceenv.classic.text import PROMPT
 from voiceenv.errors import ActionError
-from voiceenv.tasks import TASKS
-from voiceenv.text import PROMPT
 
 MAX_MISTAKES = 3  # Sent back to the model in one episode. The next forfeits it.
 

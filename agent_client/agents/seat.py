@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from agent_client.async_client import AsyncEpisode
-from voiceenv.actions import ACTION_TYPES, CLASSIFY
+from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY
+from voiceenv.classic.tasks import Task
 from voiceenv.errors import ActionError, VoiceEnvError
 from voiceenv.observation import Observation
-from voiceenv.tasks import Task
 
 if TYPE_CHECKING:
     from agent_client.agents.lessons import Teacher

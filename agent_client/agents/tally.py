@@ -8,11 +8,11 @@ import numpy as np
 from agent_client.agents.fitting import Floats, Labels, Mask, calibration, folds, sigmoid
 from agent_client.agents.lessons import Teacher
 from agent_client.agents.seat import Agent, Seat, verdict
-from voiceenv.actions import ANALYZE, SPECTRAL, History, standard_steps
+from voiceenv.classic.actions import ANALYZE, SPECTRAL, History, standard_steps
+from voiceenv.classic.tasks import TASKS, Task
 from voiceenv.dataset.statistics import COMPARISON_SIGNAL, compare, fit_statistics
 from voiceenv.features import FAKE, FEATURE_NAMES, LABEL_NAMES, REAL, SPECTRAL_FEATURES
 from voiceenv.observation import Observation
-from voiceenv.tasks import TASKS, Task
 
 
 class Tally(Agent):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from voiceenv.actions import ACTION_TYPES, CLASSIFY
+from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY
 from voiceenv.errors import ActionError, quoted
 from voiceenv.features import FAKE, REAL
 

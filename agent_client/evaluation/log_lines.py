@@ -1,7 +1,7 @@
 """Episodes in the form of `eval --log`."""
 
 from agent_client.evaluation.transcripts import FAILED, Transcript
-from voiceenv.actions import CLASSIFY
+from voiceenv.classic.actions import CLASSIFY
 
 
 def one_line(text: str) -> str:

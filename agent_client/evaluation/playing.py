@@ -9,9 +9,9 @@ from agent_client.agents.seat import Agent, AgentFailure, Seat
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.run import Run, Settings
 from agent_client.evaluation.transcripts import FAILED, Key, Transcript, transcript
+from voiceenv.classic.tasks import TASKS
 from voiceenv.errors import DatasetError, RequestError, unknown
 from voiceenv.limits import MAX_SEED
-from voiceenv.tasks import TASKS
 from voiceenv.v1 import env_pb2 as pb
 
 _REFERENCE_CONCURRENCY = 512  # Enough to keep both services busy.

@@ -9,32 +9,32 @@ from typing import Any
 
 from agent_client.evaluation.summary import rounded
 from agent_client.evaluation.transcripts import FAILED, Transcript, actions_of, damaged, read_transcripts
-from agent_client.links import Link, endpoint, is_gateway
-from agent_client.patience import Patience
-from voiceenv.actions import CLASSIFY, bad_field, check_reasoning_size
+from agent_client.retries import RetryPolicy
+from agent_client.transports import Transport, endpoint, is_gateway
+from voiceenv.classic.actions import CLASSIFY, bad_field, check_reasoning_size
+from voiceenv.classic.tasks import task_named
 from voiceenv.errors import SetupError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_COMMANDS, MAX_STEPS
 from voiceenv.observation import plain
-from voiceenv.tasks import task_named
+from voiceenv.rpc.wire import batches, parse
 from voiceenv.v1 import grader_pb2 as pb
-from voiceenv.wire import batches, parse
 
 
-def open_grader(target: str | None) -> Link:
+def open_grader(target: str | None) -> Transport:
     if target is None:
-        from agent_client.in_process import InProcessGraderLink
+        from agent_client.in_process import InProcessGraderTransport
 
-        return InProcessGraderLink()
+        return InProcessGraderTransport()
     if is_gateway(target):
         raise SetupError("grading needs a grader's HOST:PORT, and not the URL of a gateway", field="grader")
-    from voiceenv.channels import GrpcLink
+    from voiceenv.rpc.channels import GrpcTransport
 
-    return GrpcLink(endpoint(target), "voiceenv.v1.GraderService")
+    return GrpcTransport(endpoint(target), "voiceenv.v1.GraderService")
 
 
 class Regrading:
-    def __init__(self, path: Path, grader: Link) -> None:
-        self._path, self._grader, self._patience = path, grader, Patience(None)
+    def __init__(self, path: Path, grader: Transport) -> None:
+        self._path, self._grader, self._retry_policy = path, grader, RetryPolicy(None)
         self.torn_line: int | None = None
         self._failed: set[tuple[str, str, int]] = set()
         self.episodes: list[dict[str, Any]] = []
@@ -88,11 +88,11 @@ class Regrading:
         request, since, failures = b"".join(requests), time.monotonic(), 0
         while True:
             try:
-                reply = self._grader.call("Grade", request, self._patience.attempt_seconds(since, len(request)))
-                self._patience.heard_from_server()
+                reply = self._grader.call("Grade", request, self._retry_policy.attempt_seconds(since, len(request)))
+                self._retry_policy.heard_from_server()
                 return list(parse(pb.GradeResponse, reply).results)
             except VoiceEnvError as error:
-                time.sleep(self._patience.pause(error, since, failures))
+                time.sleep(self._retry_policy.pause(error, since, failures))
                 failures += 1
 
     def _episode(self, saved: dict[str, Any], result: pb.GradeResult) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result
 from agent_client.evaluation.transcripts import VERDICT, Transcript, actions_of
-from voiceenv.tasks import Components
+from voiceenv.classic.tasks import Components
 
 _OWN = ("agent", "task", "seed", "status", "true_label", "skill", "score", "correct", "success")
 _DERIVED = ("label", "confidence", "steps", "prompt_tokens", "completion_tokens", "actions", "reasoning", "error")

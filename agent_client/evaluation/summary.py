@@ -10,8 +10,8 @@ import numpy as np
 from agent_client.evaluation.intervals import Estimate, Sample
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.transcripts import FORFEITED, TRUNCATED, VERDICT, Outcome
+from voiceenv.classic.tasks import REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
 from voiceenv.limits import MAX_STEPS
-from voiceenv.tasks import REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
 
 Result = dict[str, Any]
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from agent_client.agents.lessons import speaker_of
 from agent_client.agents.seat import Seat
+from voiceenv.classic.tasks import Components
 from voiceenv.errors import SetupError
 from voiceenv.features import LABEL_NAMES
-from voiceenv.tasks import Components
 
 Transcript = dict[str, Any]
 Key = tuple[str, str, int]  # Agent, task, seed.

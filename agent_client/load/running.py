@@ -9,11 +9,11 @@ from itertools import count
 from time import perf_counter
 from typing import Any
 
-from agent_client.load.lanes import EnvLane, GraderLane, Tally, episode_scripts, trajectory_scripts
-from voiceenv.channels import AsyncGrpcLink
-from voiceenv.endpoints import Endpoint
+from agent_client.load.workers import EnvLoadWorker, GraderLoadWorker, Tally, episode_scripts, trajectory_scripts
+from voiceenv.classic.tasks import TASKS, Task
 from voiceenv.errors import VoiceEnvError
-from voiceenv.tasks import TASKS, Task
+from voiceenv.rpc.channels import AsyncGrpcTransport
+from voiceenv.rpc.endpoints import Endpoint
 
 CALL_SECONDS = 10.0
 _CONNECTIONS = 16  # A connection stays with one worker, so a few are needed to reach them all.
@@ -54,18 +54,18 @@ class Plan:
 
 async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
     tally, latencies = Tally(), Latencies()
-    lanes: list[EnvLane | GraderLane]
+    lanes: list[EnvLoadWorker | GraderLoadWorker]
     if plan.service == "env":
         episodes = episode_scripts(plan.tasks)
-        lanes = [EnvLane(plan.batch, episodes, tally) for _ in range(plan.concurrency)]
+        lanes = [EnvLoadWorker(plan.batch, episodes, tally) for _ in range(plan.concurrency)]
     else:
         trajectories = trajectory_scripts(plan.tasks)
-        lanes = [GraderLane(plan.batch, trajectories, tally) for _ in range(plan.concurrency)]
+        lanes = [GraderLoadWorker(plan.batch, trajectories, tally) for _ in range(plan.concurrency)]
     method = lanes[0].method
-    links = [AsyncGrpcLink(endpoint, _SERVICES[plan.service], method) for _ in lanes[:_CONNECTIONS]]
+    transports = [AsyncGrpcTransport(endpoint, _SERVICES[plan.service], method) for _ in lanes[:_CONNECTIONS]]
     slots, sent = count(), 0
 
-    async def drive(lane: EnvLane | GraderLane, link: AsyncGrpcLink) -> None:
+    async def drive(lane: EnvLoadWorker | GraderLoadWorker, transport: AsyncGrpcTransport) -> None:
         nonlocal sent
         while (now := perf_counter()) < end:
             # From the planned time, so that a stalled server is charged for the messages that it held up.
@@ -77,7 +77,7 @@ async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
             request, sent = lane.request(), sent + 1
             since = planned or perf_counter()
             try:
-                reply = await link.call(method, request, CALL_SECONDS)
+                reply = await transport.call(method, request, CALL_SECONDS)
             except VoiceEnvError as error:
                 latencies.add(perf_counter() - since)
                 tally.errors[error.reason] += lane.size
@@ -87,11 +87,11 @@ async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
                 lane.judge(reply)
 
     try:
-        for link in links:  # Connects, and finds a wrong address or token before the clock starts.
-            await link.call(method, b"", CALL_SECONDS)
+        for transport in transports:  # Connects, and finds a wrong address or token before the clock starts.
+            await transport.call(method, b"", CALL_SECONDS)
         start = perf_counter()
         end = start + plan.duration
-        await asyncio.gather(*(drive(lane, links[number % len(links)]) for number, lane in enumerate(lanes)))
+        await asyncio.gather(*(drive(lane, transports[number % len(transports)]) for number, lane in enumerate(lanes)))
         seconds = perf_counter() - start
         unsent = max(0, math.ceil(plan.rate * plan.duration) - sent) if plan.rate else 0
         if plan.rate and unsent:  # They had waited this long when the run ended.
@@ -99,8 +99,8 @@ async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
             for slot in range(sent, sent + unsent, stride):
                 latencies.add(seconds - slot / plan.rate, times=min(stride, sent + unsent - slot))
     finally:
-        for link in links:
-            await link.close()
+        for transport in transports:
+            await transport.close()
     return {
         "service": plan.service,
         "target": endpoint.target,

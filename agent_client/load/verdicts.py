@@ -3,8 +3,8 @@
 import random
 from typing import NamedTuple
 
-from voiceenv.actions import standard_steps
-from voiceenv.tasks import REALTIME_STEP_COST, Components, Task
+from voiceenv.classic.actions import standard_steps
+from voiceenv.classic.tasks import REALTIME_STEP_COST, Components, Task
 from voiceenv.v1 import grader_pb2
 
 _OPENINGS = ("", "I went through the evidence. ", "Here is what stands out. ", "The signals are mixed. ", "**Notes:** ")

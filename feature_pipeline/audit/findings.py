@@ -14,8 +14,8 @@ from feature_pipeline.audit.cautions import cautions
 from feature_pipeline.audit.shortcuts import find_shortcuts
 from feature_pipeline.classifier import Labels, balanced_mean, correctness, fit_rows, p_fake
 from feature_pipeline.clips import Clip, Selection, labels_of
+from voiceenv.classic.tasks import TASKS
 from voiceenv.features import FAKE, FEATURE_NAMES, LABEL_NAMES, REAL
-from voiceenv.tasks import TASKS
 
 
 def audit(

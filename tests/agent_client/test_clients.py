@@ -14,7 +14,7 @@ import voiceenv
 from agent_client import AsyncClient, VoiceAuthenticityEnv
 from agent_client.batching import Batcher
 from agent_client.commands import reset_command
-from agent_client.links import open_async_link
+from agent_client.transports import open_async_transport
 from tests.plays import STANDARD, S, T, V, act, play, verdict
 from voiceenv import TASK_NAMES, ActionError, DatasetError, RequestError, SetupError, UnavailableError
 
@@ -45,7 +45,7 @@ def test_1000_interleaved_episodes_on_two_replicas_give_what_they_give_one_at_a_
 
 def test_waiting_commands_share_messages(services):
     async def main():
-        link, sizes = open_async_link(services.env), []
+        link, sizes = open_async_transport(services.env), []
         call, batcher = link.call, Batcher(link)
         link.call = lambda method, request, timeout: sizes.append(len(request)) or call(method, request, timeout)
         command = reset_command("clean_detection", 1)
@@ -90,7 +90,7 @@ def test_a_policy_that_blocks_the_event_loop_past_the_timeout_loses_no_episode(s
 
 def test_queueing_behind_answered_commands_does_not_use_up_the_timeout(data):
     async def main():
-        link = open_async_link(None, data)
+        link = open_async_transport(None, data)
         call, batcher = link.call, Batcher(link, timeout=1.5)
 
         async def slow_but_steady(method, request, timeout):

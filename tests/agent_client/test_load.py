@@ -7,14 +7,14 @@ import signal
 import numpy as np
 import pytest
 
-from agent_client.in_process import InProcessLink
-from agent_client.load.lanes import EnvLane, GraderLane, Tally, episode_scripts, trajectory_scripts
+from agent_client.in_process import InProcessTransport
 from agent_client.load.running import Latencies, Plan, run_load
+from agent_client.load.workers import EnvLoadWorker, GraderLoadWorker, Tally, episode_scripts, trajectory_scripts
 from grader_service.core import grade_batch
 from tests.operations.scraping import metric
 from tests.processes import eventually, run_voiceenv
-from voiceenv.endpoints import Endpoint
-from voiceenv.tasks import TASKS
+from voiceenv.classic.tasks import TASKS
+from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.v1 import env_pb2, grader_pb2
 
 ALL = list(TASKS.values())
@@ -45,7 +45,7 @@ def test_a_mistake_is_one_line(services):
 
 def test_every_scripted_trajectory_is_graded_as_expected_and_a_wrong_grade_is_caught():
     tally = Tally()
-    lane = GraderLane(1000, trajectory_scripts(ALL), tally)
+    lane = GraderLoadWorker(1000, trajectory_scripts(ALL), tally)
     for _ in range(20):
         lane.judge(grade_batch(lane.request())[0])
     assert (tally.items, tally.wrong) == (20_000, 0)
@@ -58,8 +58,8 @@ def test_every_scripted_trajectory_is_graded_as_expected_and_a_wrong_grade_is_ca
 
 
 def test_a_wrong_step_is_caught(data):
-    tally, link = Tally(), InProcessLink(data)
-    lane = EnvLane(3, episode_scripts(ALL[:1]), tally)
+    tally, link = Tally(), InProcessTransport(data)
+    lane = EnvLoadWorker(3, episode_scripts(ALL[:1]), tally)
     for message in range(6):
         reply = env_pb2.PlayResponse.FromString(link.call("Play", lane.request(), 1))
         if message == 2:

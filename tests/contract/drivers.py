@@ -15,8 +15,8 @@ from agent_client import AsyncClient, VoiceAuthenticityEnv
 from agent_client.replies import step_info
 from voiceenv import Observation
 from voiceenv.errors import REASONS
+from voiceenv.rpc.wire import error_from_wire
 from voiceenv.v1 import env_pb2, env_pb2_grpc, error_pb2
-from voiceenv.wire import error_from_wire
 
 
 def _as_dict(result):

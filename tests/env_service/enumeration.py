@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from agent_client.commands import encode_action, encoded_step, reset_command
-from agent_client.in_process import InProcessLink
+from agent_client.in_process import InProcessTransport
 from agent_client.session import Session
 from tests.plays import STANDARD, C, S, T, V, act, verdict
 
@@ -44,7 +44,7 @@ def _verdict(label, confidence, reasoning):
 
 @cache
 def whole_game(data, task, mode):
-    session = Session(InProcessLink(data))
+    session = Session(InProcessTransport(data))
     start = session.submit(reset_command(task, 0, reward=mode))
     probe = start
     for action in (act(T), act(S), verdict()):

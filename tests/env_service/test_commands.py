@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from agent_client import VoiceAuthenticityEnv
-from agent_client.in_process import InProcessLink
+from agent_client.in_process import InProcessTransport
 from env_service.core import Environment
-from env_service.library import Library
+from env_service.dataset_store import DatasetStore
 from tests.plays import STANDARD, A, C, S, T, V, act, play, verdict
 from voiceenv import RULES_VERSION, TASK_NAMES, DatasetError, Observation, RequestError, UnavailableError
 from voiceenv.dataset.reading import open_dataset
@@ -20,7 +20,7 @@ from voiceenv.v1 import env_pb2 as pb
 
 @pytest.fixture(scope="module")
 def send(data):
-    link = InProcessLink(data)
+    link = InProcessTransport(data)
 
     def send(*commands):
         return pb.PlayResponse.FromString(
@@ -105,7 +105,7 @@ def test_an_illegal_history_is_refused(send, old, new, reason):
 
 
 def test_damaged_requests_get_a_result_or_an_error_and_nothing_else(data, send):
-    rng, link = random.Random(0), InProcessLink(data)
+    rng, link = random.Random(0), InProcessTransport(data)
     (start,) = send(reset("streaming_detection"))
     sound = pb.PlayRequest(commands=[reset(), step(start, verdict(), include_clip=True), step(start, act(S))])
     reasons = set()
@@ -174,14 +174,14 @@ def test_new_episodes_take_a_new_version_while_those_under_way_keep_theirs(tmp_p
 
 def test_a_broken_pointer_leaves_the_last_good_version_serving(data, tmp_path):
     root = shutil.copytree(data, tmp_path / "data")
-    library, fingerprint = Library(root), open_dataset(root).fingerprint
+    library, fingerprint = DatasetStore(root), open_dataset(root).fingerprint
     for damage in (lambda: (root / "CURRENT").write_text("0" * 16), (root / "CURRENT").unlink):
         damage()
         assert library.current() == fingerprint
 
 
 def test_a_version_that_is_copied_in_after_its_pointer_is_picked_up(data, tmp_path):
-    library = Library(tmp_path, may_be_empty=True)
+    library = DatasetStore(tmp_path, may_be_empty=True)
     shutil.copy(data / "CURRENT", tmp_path)
     with pytest.raises(UnavailableError):
         library.current()
@@ -190,7 +190,7 @@ def test_a_version_that_is_copied_in_after_its_pointer_is_picked_up(data, tmp_pa
 
 
 def test_describe_gives_the_game_and_the_dataset(data):
-    described = Environment(Library(data)).describe(pb.DescribeRequest(include_distributions=True))
+    described = Environment(DatasetStore(data)).describe(pb.DescribeRequest(include_distributions=True))
     assert [task.name for task in described.tasks] == list(TASK_NAMES)
     assert [action.name for action in described.actions] == [*STANDARD, V]
     assert json.loads(described.actions[-1].json_schema)["required"] == ["label", "confidence"]

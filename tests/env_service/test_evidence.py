@@ -12,12 +12,12 @@ from scipy.spatial import distance
 
 from agent_client import VoiceAuthenticityEnv
 from agent_client.commands import reset_command, step_command
-from agent_client.in_process import InProcessLink
+from agent_client.in_process import InProcessTransport
 from agent_client.session import Session
 from tests.plays import STANDARD, A, C, S, T, act, play, verdict
 from voiceenv import FEATURE_NAMES, TASK_NAMES
+from voiceenv.classic.tasks import TASKS
 from voiceenv.dataset.reading import open_dataset
-from voiceenv.tasks import TASKS
 
 
 class Truth:
@@ -168,7 +168,7 @@ def test_nothing_before_the_verdict_depends_on_the_label(data, tmp_path, task):
         np.save(table, 1 - np.load(table))
     for seed in range(10):
         transcripts = []
-        for session in (Session(InProcessLink(data)), Session(InProcessLink(flipped))):
+        for session in (Session(InProcessTransport(data)), Session(InProcessTransport(flipped))):
             transitions = [session.submit(reset_command(task, seed))]
             for action in (*map(act, STANDARD), act(T), verdict()):
                 transitions.append(session.submit(step_command(transitions[-1].episode, action, include_clip=True)))

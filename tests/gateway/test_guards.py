@@ -11,11 +11,11 @@ from starlette.responses import Response
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from agent_client import VoiceAuthenticityEnv
-from gateway import connections, guard
 from tests.gateway.callers import exchange
 from tests.plays import T, act
 from tests.processes import eventually
 from voiceenv import SetupError
+from voiceenv_gateway import connections, security
 
 PLAYING = [
     *(("POST", path) for path in ("/reset", "/step", "/mcp", "/rpc/Play", "/rpc/Describe")),
@@ -118,14 +118,14 @@ def test_a_connection_that_stalls_is_dropped(monkeypatch, sent):
 
 
 def test_large_bodies_share_a_budget_that_ordinary_steps_are_exempt_from(monkeypatch):
-    monkeypatch.setattr(guard, "MAX_HELD_BYTES", 150_000)
+    monkeypatch.setattr(security, "MAX_HELD_BYTES", 150_000)
 
     async def hold_body(scope, receive, send):
         await receive()
         await asyncio.sleep(0.01)
         await Response()(scope, receive, send)
 
-    guarded = guard.Guard(hold_body, "", [], False, [])
+    guarded = security.SecurityMiddleware(hold_body, "", [], False, [])
 
     async def status(size):
         inbox, outbox = asyncio.Queue(), asyncio.Queue()

@@ -10,10 +10,10 @@ import jsonschema
 import pytest
 
 from agent_client import AsyncClient, VoiceAuthenticityEnv
-from gateway.episodes import Episode
 from tests.plays import STANDARD, A, C, S, T, V, act, verdict
 from voiceenv import TASK_NAMES, RequestError
 from voiceenv.v1 import env_pb2, error_pb2
+from voiceenv_gateway.episodes import Episode
 
 ROOT = Path(__file__).parents[2]
 

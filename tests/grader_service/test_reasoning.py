@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from grader_service import reasoning
-from grader_service.reasoning import argument, read_reasoning, roles
-from grader_service.reasoning.words import encode, phrases, roles_of
+from grader_service.classic import reasoning
+from grader_service.classic.reasoning import argument, read_reasoning, roles
+from grader_service.classic.reasoning.words import encode, phrases, roles_of
 from voiceenv.features import SPECTRAL_FEATURES, TEMPORAL_FEATURES
 from voiceenv.v1 import observation_pb2
 

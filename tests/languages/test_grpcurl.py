@@ -3,7 +3,7 @@ import json
 from agent_client import VoiceAuthenticityEnv
 from tests.deploy.programs import need, output, shell_blocks
 from tests.plays import STANDARD, play, verdict
-from voiceenv.tasks import TASK_NAMES
+from voiceenv.classic.tasks import TASK_NAMES
 
 
 def test_the_walk_through_in_the_docs_plays_a_whole_episode(services, data):

@@ -20,8 +20,8 @@ from tests.plays import STANDARD, T, act, play, verdict
 from tests.processes import VOICEENV, eventually, is_alive, is_serving, run_voiceenv
 from voiceenv import ActionError
 from voiceenv.dataset.synthetic import write_synthetic
-from voiceenv.endpoints import Endpoint
-from voiceenv.serving.workers import default_workers
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.serving.workers import default_workers
 from voiceenv.v1 import env_pb2, env_pb2_grpc
 
 

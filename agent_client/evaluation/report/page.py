@@ -13,7 +13,7 @@ from agent_client.evaluation.report.markup import Markup, element, joined, table
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result, bounds, headline, sample_of
 from agent_client.evaluation.transcripts import Outcome, Transcript
-from voiceenv.tasks import Components
+from voiceenv.classic.tasks import Components
 
 ALL = "all tasks"
 FEW_SPEAKERS = 10

@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from agent_client import VoiceAuthenticityEnv, register_gymnasium
-from agent_client.in_process import InProcessLink
+from agent_client.in_process import InProcessTransport
 from voiceenv import ACTION_TYPES, TASK_NAMES, ActionError, RequestError, UnavailableError, VoiceEnvError
 
 TEMPORAL, SPECTRAL, COMPARISON, ANALYZE, SURELY_REAL, SURELY_FAKE = 0, 1, 2, 3, 4, 25
@@ -34,7 +34,7 @@ def messages(monkeypatch):
     class Messages(list):
         down = False
 
-    seen, call = Messages(), InProcessLink.call
+    seen, call = Messages(), InProcessTransport.call
 
     def counted(link, method, *rest):
         if seen.down:
@@ -42,7 +42,7 @@ def messages(monkeypatch):
         seen.append(method)
         return call(link, method, *rest)
 
-    monkeypatch.setattr(InProcessLink, "call", counted)
+    monkeypatch.setattr(InProcessTransport, "call", counted)
     return seen
 
 

@@ -16,7 +16,7 @@ from inspect_ai.tool import ToolCall
 
 from agent_client import VoiceAuthenticityEnv, inspect_task
 from voiceenv import ACTION_TYPES, RequestError
-from voiceenv.text import PROMPT
+from voiceenv.classic.text import PROMPT
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "inspect_task.py"
 TEMPORAL, SPECTRAL, COMPARISON, _, CLASSIFY = ACTION_TYPES

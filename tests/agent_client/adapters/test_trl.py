@@ -6,7 +6,7 @@ import pytest
 
 from agent_client import VoiceAuthenticityEnv, trl_environment_factory
 from voiceenv import ACTION_TYPES, ActionError, RequestError, UnavailableError
-from voiceenv.text import PROMPT
+from voiceenv.classic.text import PROMPT
 
 
 def test_the_only_tools_are_the_actions_and_each_is_documented(data):

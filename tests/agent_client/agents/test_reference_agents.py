@@ -14,10 +14,10 @@ from agent_client.agents.tally import Tally, lean, refitted_leans
 from agent_client.evaluation.transcripts import actions_of
 from tests.agent_client.agents.playing import play
 from voiceenv import TASK_NAMES
-from voiceenv.actions import standard_steps
+from voiceenv.classic.actions import standard_steps
+from voiceenv.classic.tasks import TASKS
 from voiceenv.dataset.reading import open_dataset
 from voiceenv.dataset.synthetic import write_synthetic
-from voiceenv.tasks import TASKS
 
 
 def skills(agent, data, tasks):

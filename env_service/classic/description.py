@@ -1,0 +1,70 @@
+"""The answer to Describe."""
+
+import json
+from typing import Any
+
+from voiceenv import limits
+from voiceenv.classic.actions import DESCRIPTIONS, argument_schema
+from voiceenv.classic.rewards import REWARD_MODES
+from voiceenv.classic.tasks import TASKS
+from voiceenv.classic.text import PROMPT
+from voiceenv.dataset.reading import Dataset
+from voiceenv.features import FEATURE_NAMES, SLOT
+from voiceenv.v1 import env_pb2 as pb
+
+
+def describe(dataset: Dataset, include_distributions: bool) -> pb.DescribeResponse:
+    provenance = dataset.manifest.get("provenance", {})
+    conditions = dataset.conditions if include_distributions else {}
+    return pb.DescribeResponse(
+        rules_version=limits.RULES_VERSION,
+        tasks=[
+            pb.Task(
+                name=task.name,
+                difficulty=task.difficulty,
+                description=task.description,
+                condition=task.condition,
+                weights=task.weights._asdict(),
+                multiplier=task.multiplier,
+                expected_score_low=task.expected_score[0],
+                expected_score_high=task.expected_score[1],
+            )
+            for task in TASKS.values()
+        ],
+        actions=[
+            pb.ActionSpec(name=name, description=description, json_schema=json.dumps(argument_schema(name)))
+            for name, description in DESCRIPTIONS.items()
+        ],
+        prompt=PROMPT,
+        feature_names=FEATURE_NAMES,
+        reward_modes=REWARD_MODES,
+        limits=pb.Limits(
+            max_steps=limits.MAX_STEPS,
+            max_commands=limits.MAX_COMMANDS,
+            max_reasoning_bytes=limits.MAX_REASONING_BYTES,
+            max_message_bytes=limits.MAX_MESSAGE_BYTES,
+        ),
+        dataset=pb.DatasetSummary(
+            fingerprint=dataset.fingerprint,
+            name=_text(provenance.get("name", "")),
+            description=_text(provenance.get("description", "")),
+            splits=[
+                pb.Split(name=name, real_clips=split["real"], fake_clips=split["fake"], pass_length=split["pass"])
+                for name, split in dataset.manifest["splits"].items()
+            ],
+            conditions=[_condition(name, condition.statistics) for name, condition in conditions.items()],
+        ),
+    )
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()  # A file's name may hold bytes that are no UTF-8.
+
+
+def _condition(name: str, statistics: dict[str, Any]) -> pb.Condition:
+    condition = pb.Condition(name=name, quantile_levels=statistics["quantile_levels"])
+    for signal, fitted in statistics["signals"].items():
+        kept = {key: fitted[key] for key in ("real_quantiles", "fake_quantiles", "reliability")}
+        scale = {key: statistics[key][SLOT[signal]] for key in ("mean", "std") if signal in SLOT}
+        condition.distributions.add(name=signal, **kept, **scale)
+    return condition

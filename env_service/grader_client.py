@@ -1,0 +1,68 @@
+"""The env service's line to the grader. The verdicts of one message travel together, and with any others waiting."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError
+from voiceenv.rpc.channels import AsyncGrpcTransport
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.micro_batcher import MicroBatcher, extra_timeout
+from voiceenv.rpc.wire import parse
+from voiceenv.v1.grader_pb2 import GradeResult, GradeStreamResponse
+
+CALL_SECONDS = 5
+
+
+@dataclass(slots=True)
+class _Batch:
+    data: bytes
+    count: int
+    future: "asyncio.Future[Sequence[GradeResult]]"
+
+
+class GraderClient:
+    def __init__(self, grader: Endpoint) -> None:
+        self._transport = AsyncGrpcTransport(grader, "voiceenv.v1.GraderService", "GradeStream")
+        self._micro_batcher: MicroBatcher[_Batch] = MicroBatcher(self._send)
+
+    async def grade(self, trajectories: Sequence[bytes], seconds: float) -> Sequence[GradeResult]:
+        """The results of entries of a GradeRequest, waiting for at most `seconds`."""
+        loop = asyncio.get_running_loop()
+        batch = _Batch(b"".join(trajectories), len(trajectories), loop.create_future())
+        timer = loop.call_later(seconds, _give_up, batch)
+        self._micro_batcher.add(batch)
+        try:
+            return await batch.future
+        finally:
+            timer.cancel()
+
+    async def close(self) -> None:
+        await self._micro_batcher.close()
+        await self._transport.close()
+
+    async def _send(self, request: bytes, batches: list[_Batch]) -> None:
+        try:
+            reply = await self._transport.call(
+                "GradeStream", request, CALL_SECONDS + extra_timeout(self._micro_batcher.bytes_in_flight)
+            )
+        except SetupError as error:  # The operator's mistake, which must not read as the caller's own wrong token.
+            raise UnavailableError(f"the env service cannot use its grader: {error}", "GRADER_UNAVAILABLE") from None
+        except UnavailableError as error:
+            raise _unavailable(str(error)) from None
+        results, start = parse(GradeStreamResponse, reply).results, 0
+        if len(results) != sum([batch.count for batch in batches]):
+            raise VoiceEnvError("the grader sent the wrong number of results")
+        for batch in batches:
+            if not batch.future.done():
+                batch.future.set_result(results[start : start + batch.count])
+            start += batch.count
+
+
+def _give_up(batch: _Batch) -> None:
+    if not batch.future.done():
+        batch.future.set_exception(_unavailable("it did not answer in time"))
+
+
+def _unavailable(cause: str) -> UnavailableError:
+    return UnavailableError(f"the grader is unavailable: {cause}", "GRADER_UNAVAILABLE")

@@ -1,0 +1,1 @@
+"""The gRPC toolkit that clients and services share. It knows no rule of any game."""

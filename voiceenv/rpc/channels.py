@@ -1,0 +1,131 @@
+"""The calling side of both gRPC hops: one message each way, with a deadline."""
+
+import asyncio
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from voiceenv.errors import UnavailableError
+from voiceenv.rpc.endpoints import Endpoint, check_not_forked, is_forked
+
+# A stream's deadline is this multiple of its first message's timeout. It takes another message while what is left
+# is between that message's timeout and the second multiple, so the server always knows about how long it has.
+_STREAM_DEADLINE, _MOST_LEFT = 1.15, 1.3
+_STREAM_MESSAGES = 200  # A stream stays with one replica, so each is retired early to spread the load.
+_IDLE_STREAMS = 128
+
+
+class GrpcTransport:
+    """Blocking calls of one message each way. It connects at its first call, so it can be made before a fork."""
+
+    def __init__(self, endpoint: Endpoint, service: str) -> None:
+        endpoint.check()
+        self._endpoint, self._service = endpoint, service
+        self._channel: Any = None
+
+    def call(self, method: str, request: bytes, timeout: float) -> bytes:
+        check_not_forked()
+        self._channel = self._channel or self._endpoint.open()
+        try:  # On the wire, a stream of one message is a unary call, and this way it needs no thread.
+            call = self._channel.unary_unary(f"/{self._service}/{method}")
+            reply: bytes = call(request, timeout=timeout, metadata=self._endpoint.metadata)
+        except grpc.RpcError as failure:
+            raise self._endpoint.explain(failure) from None
+        return reply
+
+    def close(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel and not is_forked():
+            channel.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GrpcTransport, (self._endpoint, self._service)
+
+
+@dataclass
+class _Stream:
+    call: Any
+    deadline: float
+    messages: int = 0
+
+
+class AsyncGrpcTransport:
+    """Calls from a coroutine. Those to `streaming_method` reuse its streams, at half the cost of a call each."""
+
+    def __init__(self, endpoint: Endpoint, service: str, streaming_method: str = "") -> None:
+        endpoint.check()
+        self._endpoint, self._service, self._streaming_method = endpoint, service, streaming_method
+        self._channel: Any = None
+        self._idle: deque[_Stream] = deque()
+
+    async def call(self, method: str, request: bytes, timeout: float) -> bytes:
+        check_not_forked()
+        self._channel = self._channel or self._endpoint.open(grpc.aio)
+        path, metadata = f"/{self._service}/{method}", self._endpoint.metadata
+        if method != self._streaming_method:
+            try:
+                reply: bytes = await self._channel.unary_unary(path)(request, timeout=timeout, metadata=metadata)
+            except grpc.RpcError as failure:
+                raise self._endpoint.explain(failure) from None
+            return reply
+        now = time.monotonic()
+        while self._idle:
+            stream = self._idle.popleft()
+            if timeout <= stream.deadline - now <= _MOST_LEFT * timeout and not stream.call.done():
+                return await self._exchange(stream, request, timeout)
+            stream.call.cancel()
+        call = self._channel.stream_stream(path)(timeout=_STREAM_DEADLINE * timeout, metadata=metadata)
+        return await self._exchange(_Stream(call, now + _STREAM_DEADLINE * timeout), request, timeout)
+
+    async def _exchange(self, stream: _Stream, request: bytes, timeout: float) -> bytes:
+        call, reply, late = stream.call, grpc.aio.EOF, False
+        task: Any = asyncio.current_task()
+
+        def give_up() -> None:
+            nonlocal late
+            late = True
+            task.cancel()  # Not the call: one cancelled before it has begun leaves its first write waiting for ever.
+
+        timer = asyncio.get_running_loop().call_later(timeout, give_up)
+        try:
+            with suppress(grpc.RpcError, asyncio.InvalidStateError):  # If the stream has ended, reading tells why.
+                await call.write(request)
+            reply = await call.read()
+        except grpc.RpcError as failure:
+            raise self._endpoint.explain(failure) from None
+        except asyncio.CancelledError:
+            if not late or (sys.version_info >= (3, 11) and task.uncancel()):
+                raise
+            raise UnavailableError(f"{self._endpoint.target} did not answer in time") from None
+        finally:
+            timer.cancel()
+            stream.messages += 1
+            if isinstance(reply, bytes) and stream.messages < _STREAM_MESSAGES and len(self._idle) < _IDLE_STREAMS:
+                self._idle.append(stream)
+            else:
+                call.cancel()
+        if not isinstance(reply, bytes):
+            raise UnavailableError(f"{self._endpoint.target} ended the stream without an answer")
+        return reply
+
+    async def close(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel and not is_forked():
+            # An ending that arrives after this loop has closed makes gRPC print a traceback in any other loop.
+            endings = [asyncio.ensure_future(_end(self._idle.pop().call)) for _ in range(len(self._idle))]
+            if endings:
+                await asyncio.wait(endings, timeout=0.5)
+            for ending in endings:
+                ending.cancel()
+            await channel.close()
+
+
+async def _end(call: Any) -> None:
+    with suppress(grpc.RpcError, asyncio.InvalidStateError):
+        await call.done_writing()
+        await call.code()

@@ -1,0 +1,131 @@
+"""What every call passes through: the token, the overload limit, draining, metrics, and errors as statuses."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+from typing import Any
+
+import grpc
+
+from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError
+from voiceenv.rpc.serving.logs import log
+from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.wire import error_to_wire
+
+# Bytes that the calls of one worker may hold. Past BUSY, only connections within their SHARE are served, so that a
+# client that floods or stops reading is the one refused. Past FULL, none is.
+BUSY, FULL, SHARE = 96 << 20, 512 << 20, 8 << 20
+CALL_BYTES = 24 << 10  # About what gRPC and Python keep for an open call.
+
+
+class Call:
+    """One open call, and what it holds."""
+
+    __slots__ = ("_gate", "context", "held", "peer")
+
+    def __init__(self, gate: "AdmissionInterceptor", context: Any) -> None:
+        self._gate, self.context, self.peer, self.held = gate, context, context.peer(), 0
+
+    def hold(self, size: int) -> None:
+        """Say that the call now keeps `size` bytes while it waits."""
+        gate, change = self._gate, size - self.held
+        self.held = size
+        gate.held += change
+        if of_peer := gate.held_by.get(self.peer, 0) + change:
+            gate.held_by[self.peer] = of_peer
+        else:
+            gate.held_by.pop(self.peer, None)
+
+
+Handler = Callable[[bytes, Call], Awaitable[bytes]]
+
+
+class AdmissionInterceptor:
+    def __init__(self, token: str, metrics: Metrics) -> None:
+        self._token, self._metrics = token.encode(), metrics
+        self.draining = False
+        self.open_calls = self.open_messages = self.held = 0
+        self.held_by: dict[str, int] = {}
+
+    def unary(self, method: str, handler: Handler) -> Any:
+        async def converse(request: bytes, call: Call) -> bytes:
+            self.open_messages += 1
+            try:
+                return await self._answer(method, handler, request, call)
+            finally:
+                self.open_messages -= 1
+
+        return grpc.unary_unary_rpc_method_handler(self._guarded(converse))
+
+    def stream(self, method: str, handler: Handler) -> Any:
+        async def converse(_: object, call: Call) -> None:
+            context = call.context
+            while (request := await context.read()) is not grpc.aio.EOF:
+                if self.draining:
+                    raise UnavailableError("the server is shutting down; open another stream")
+                self.open_messages += 1
+                try:
+                    reply = await self._answer(method, handler, request, call)
+                    del request
+                    call.hold(CALL_BYTES + 2 * len(reply))  # gRPC keeps a copy until the client has read it.
+                    await context.write(reply)
+                    del reply
+                finally:
+                    self.open_messages -= 1
+                call.hold(CALL_BYTES)
+
+        return grpc.stream_stream_rpc_method_handler(self._guarded(converse))
+
+    def _guarded(self, converse: Callable[[Any, Call], Awaitable[Any]]) -> Callable[[Any, Any], Any]:
+        async def guarded(request: Any, context: Any) -> Any:
+            call = Call(self, context)
+            self.open_calls += 1
+            try:
+                if self._token:
+                    self._check_token(context)
+                self._check_room(call)
+                call.hold(CALL_BYTES)
+                return await converse(request, call)
+            except VoiceEnvError as error:
+                refusal = error
+            except grpc.aio.BaseError:  # The client left in mid-message.
+                return None
+            except Exception:
+                log.exception("a call failed")
+                refusal = VoiceEnvError("the server failed; its log has the cause")
+            finally:
+                self.open_calls -= 1
+                call.hold(0)
+            self._metrics.refused(refusal.reason)
+            await _abort(context, refusal)
+
+        return guarded
+
+    async def _answer(self, method: str, handler: Handler, request: bytes, call: Call) -> bytes:
+        self._check_room(call)
+        start = perf_counter()
+        reply = await handler(request, call)
+        self._metrics.answered(method, perf_counter() - start)
+        return reply
+
+    def _check_token(self, context: Any) -> None:
+        header = next((value for key, value in context.invocation_metadata() if key == "authorization"), "")
+        scheme, _, token = header.partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(token.encode(errors="replace"), self._token):
+            cause = "the token is wrong" if header else "this server needs a token"
+            message = f'{cause}; set VOICEENV_TOKEN, or send the metadata "authorization: Bearer TOKEN"'
+            raise SetupError(message, "UNAUTHENTICATED", "token")
+
+    def _check_room(self, call: Call) -> None:
+        if self.held > BUSY and (self.held > FULL or self.held_by.get(call.peer, 0) > SHARE):
+            raise UnavailableError("the server is overloaded; read its replies, and try again shortly", "OVERLOADED")
+
+
+async def _abort(context: Any, error: VoiceEnvError) -> None:
+    from google.rpc import error_details_pb2, status_pb2
+    from grpc_status import rpc_status
+
+    metadata = {"field": error.field, "retryable": str(error.retryable).lower()}
+    status = status_pb2.Status(code=error_to_wire(error).code, message=str(error))
+    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain="voiceenv", metadata=metadata))
+    await context.abort(*rpc_status.to_status(status))

@@ -1,0 +1,241 @@
+"""The life of a service: bind, report health, serve, drain."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from voiceenv.errors import SetupError, VoiceEnvError
+from voiceenv.limits import MAX_MESSAGE_BYTES
+from voiceenv.rpc import loops
+from voiceenv.rpc.endpoints import KEEPALIVE_MS, check_token, read_pem
+from voiceenv.rpc.serving.admission import AdmissionInterceptor, Handler
+from voiceenv.rpc.serving.logs import log, log_as_json
+from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.workers import STOP_SIGNALS, default_workers, supervise
+
+DRAIN_SECONDS = 8  # Docker kills after 10.
+LIVENESS = "liveness"  # The health check that ignores what the service depends on.
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.so_reuseport", 1),
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
+    # Clients look up the replicas again only when a connection closes. Open streams are left to finish.
+    ("grpc.max_connection_age_ms", 30_000),
+    # A fixed window, so that gRPC buffers little of what has not been admitted yet.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 128 << 10),
+    # Past these, gRPC cancels calls before the gate can refuse them with a reason.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 20_000),
+)
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    port: int
+    host: str = "127.0.0.1"
+    workers: int | None = None
+    token: str = field(default="", repr=False)
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    metrics_port: int | None = None
+    log_level: str = "info"
+
+
+class Service(Protocol):
+    """A shell, made once in each worker."""
+
+    def handlers(self) -> Mapping[str, Handler]:
+        """One for each method of the service."""
+
+    async def check(self) -> None:
+        """Raise a VoiceEnvError if the service cannot do its job now."""
+
+    async def close(self) -> None: ...
+
+
+def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service], settings: ServerSettings) -> None:
+    """Run until SIGTERM or SIGINT. Prints the address on stdout once it listens."""
+    log_as_json(name, settings.log_level)
+    check_token(settings.token)
+    tls = read_tls(settings)
+    workers = settings.workers or default_workers()
+    metrics = Metrics(name, list(descriptor.methods_by_name), workers)
+    if settings.port and settings.port == settings.metrics_port:
+        raise SetupError("--metrics-port must differ from --port", field="metrics_port")
+    claim = _claim(settings.host, settings.port)
+    reserved = _reserve(settings.host, settings.port)
+    scrapes = None if settings.metrics_port is None else bind(settings.host, settings.metrics_port)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    address = f"{host}:{reserved.getsockname()[1]}"
+
+    def work(number: int, started: Callable[[], object]) -> None:
+        if workers > 1:
+            claim.close()  # The supervisor's copy is the one that counts.
+        metrics.count_as(number)
+        worker = _Worker(descriptor, make_service(metrics), AdmissionInterceptor(settings.token, metrics), metrics)
+        loops.run(worker.run(address, tls, scrapes, started))
+
+    def announce() -> None:
+        claim.close()
+        fields = {"address": address, "workers": workers, "tls": bool(tls), "token": bool(settings.token)}
+        log.info("listening", extra={"fields": fields | {"metrics_port": scrapes and scrapes.getsockname()[1]}})
+        print(f"{name} listening on {address}", flush=True)
+
+    gc.freeze()  # Collections skip what was imported, and forked workers keep sharing its pages.
+    gc.set_threshold(20_000)  # A batch makes thousands of tuples, and none is in a cycle.
+    with reserved:
+        if workers == 1:
+            work(0, announce)
+        else:
+            supervise(workers, work, announce)
+
+
+class _Worker:
+    def __init__(self, descriptor: Any, service: Service, gate: AdmissionInterceptor, metrics: Metrics) -> None:
+        self._descriptor, self._service, self._gate, self._metrics = descriptor, service, gate, metrics
+
+    async def run(
+        self,
+        address: str,
+        tls: tuple[bytes, bytes] | None,
+        scrapes: socket.socket | None,
+        started: Callable[[], object],
+    ) -> None:
+        stop = asyncio.Event()
+        for number in STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+        server, name = grpc.aio.server(options=_OPTIONS), self._descriptor.full_name
+        methods = {}
+        for method, handler in self._service.handlers().items():
+            streams = self._descriptor.methods_by_name[method].client_streaming
+            methods[method] = (self._gate.stream if streams else self._gate.unary)(method, handler)
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
+        status = health.aio.HealthServicer()
+        await status.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(status, server)
+        reflection.enable_server_reflection([name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        try:
+            if tls:
+                server.add_secure_port(address, grpc.ssl_server_credentials([tls]))
+            else:
+                server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise SetupError(f"cannot listen on {address}: {error}") from error
+        await self._report(status, ready=False)
+        watcher = asyncio.create_task(self._watch(status))
+        self._update_gauges()
+        await server.start()
+        scraper = scrapes and await asyncio.start_server(self._metrics.answer_scrape, sock=scrapes)
+        started()
+
+        await stop.wait()
+        watcher.cancel()
+        await status.enter_graceful_shutdown()
+        await self._drain(server)
+        if scraper:
+            scraper.close()
+        await self._service.close()
+
+    async def _report(self, status: Any, ready: bool) -> None:
+        self._metrics.set("ready_workers", ready)
+        for name in ("", self._descriptor.full_name):
+            await status.set(name, getattr(health_pb2.HealthCheckResponse, "SERVING" if ready else "NOT_SERVING"))
+
+    async def _watch(self, status: Any) -> None:
+        last: str | None = None
+        while True:
+            try:
+                await self._service.check()
+                lack = ""
+            except VoiceEnvError as error:
+                lack = error.reason
+                if lack != last:
+                    log.warning("not ready", extra={"fields": {"reason": lack, "cause": str(error)}})
+            if not lack and last != "":
+                log.info("ready")
+            if lack != last:
+                await self._report(status, ready=not lack)
+            last = lack
+            await asyncio.sleep(0.1 if lack else 1)
+
+    def _update_gauges(self) -> None:
+        self._metrics.set("open_calls", self._gate.open_calls)
+        self._metrics.set("held_bytes", self._gate.held)
+        self._metrics.set("cpu_seconds", time.process_time())
+        asyncio.get_running_loop().call_later(0.5, self._update_gauges)
+
+    async def _drain(self, server: Any) -> None:
+        """Answer the messages under way, then end the idle streams, which would otherwise hold the server open."""
+        log.info("draining", extra={"fields": {"open_messages": self._gate.open_messages}})
+        self._gate.draining = True
+        stopping = asyncio.create_task(server.stop(DRAIN_SECONDS))
+        quiet = 0  # A reply may still be on its way when its message counts as done.
+        while quiet < 5 and not stopping.done():
+            await asyncio.wait([stopping], timeout=0.05)
+            quiet = 0 if self._gate.open_messages else quiet + 1
+        await server.stop(None)
+        await stopping
+        log.info("stopped")
+
+
+def read_tls(settings: ServerSettings) -> tuple[bytes, bytes] | None:
+    if not settings.tls_cert and not settings.tls_key:
+        return None
+    if not settings.tls_cert or not settings.tls_key:
+        raise SetupError("TLS needs both --tls-cert and --tls-key")
+    import ssl
+
+    pair = read_pem(settings.tls_key, "TLS key"), read_pem(settings.tls_cert, "TLS certificate")
+    try:  # gRPC would only say that it cannot bind.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise SetupError(f"{settings.tls_key} is not the unencrypted key of {settings.tls_cert}: {error}") from error
+    return pair
+
+
+def bind(host: str, port: int, *, shared: bool = False) -> socket.socket:
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+    try:
+        bound.bind((host, port))
+    except OSError as error:
+        bound.close()
+        raise SetupError(f"cannot listen on {host}:{port}: {error.strerror}", field="port") from error
+    return bound
+
+
+def _claim(host: str, port: int) -> socket.socket:
+    """Shuts out another of our servers that starts on the port before this one listens. Linux alone has such names."""
+    claim = socket.socket(socket.AF_UNIX)
+    if port and sys.platform == "linux":
+        try:
+            claim.bind(f"\0voiceenv {port} {host[:60]}")
+        except OSError as error:
+            raise SetupError(f"cannot listen on {host}:{port}: {error.strerror}", field="port") from error
+    return claim
+
+
+def _reserve(host: str, port: int) -> socket.socket:
+    """Hold a port for the workers to share. Sharing alone would silently split the calls with another server."""
+    with bind(host, port) as alone:
+        port = alone.getsockname()[1]
+    return bind(host, port, shared=True)

@@ -1,0 +1,63 @@
+"""Puts the routes together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Route, Router, WebSocketRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from voiceenv.errors import RequestError, quoted
+from voiceenv.rpc.endpoints import Endpoint, is_loopback
+from voiceenv.rpc.serving.server import ServerSettings
+from voiceenv_gateway.dashboard import dashboard_routes
+from voiceenv_gateway.discovery import discovery_routes
+from voiceenv_gateway.json_env import JsonEnv
+from voiceenv_gateway.mcp import SESSION_HEADER, Mcp
+from voiceenv_gateway.plain_http import PlainHttp
+from voiceenv_gateway.reference import ReferenceAgents
+from voiceenv_gateway.responses import error_response
+from voiceenv_gateway.security import SecurityMiddleware
+from voiceenv_gateway.sessions import Sessions
+from voiceenv_gateway.upstream import Upstream
+from voiceenv_gateway.websocket import OpenEnvSocket
+
+
+@dataclass(frozen=True)
+class GatewaySettings:
+    default_task: str
+    origins: Sequence[str]
+    max_sessions: int
+    session_seconds: float
+
+
+class App:
+    def __init__(self, server: ServerSettings, settings: GatewaySettings, target: Endpoint) -> None:
+        self._upstream = upstream = Upstream(target)
+        env = JsonEnv(upstream, settings.default_task)
+        sessions = Sessions(settings.max_sessions, settings.session_seconds)
+        mcp, self._agents = Mcp(env, sessions, upstream), ReferenceAgents(env, upstream)
+        public = [*discovery_routes(), *dashboard_routes(settings.origins)]
+        routes = [
+            *PlainHttp(env, upstream).routes(),
+            Route("/mcp", mcp.serve, methods=["POST", "DELETE"]),
+            WebSocketRoute("/ws", OpenEnvSocket(env, sessions, mcp).serve),
+            *self._agents.routes(),
+            *public,
+        ]
+        router = Router(routes, redirect_slashes=False, default=_no_route)
+        open_paths = {"/health", *(route.path for route in public)}
+        self.asgi: ASGIApp = SecurityMiddleware(
+            router, server.token, settings.origins, is_loopback(server.host), open_paths
+        )
+        if settings.origins:
+            self.asgi = CORSMiddleware(self.asgi, settings.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER])
+
+    async def close(self) -> None:
+        await self._agents.close()
+        await self._upstream.close()
+
+
+async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    error = RequestError(f"there is no route {quoted(scope['path'])}; /openapi.json lists them")
+    await error_response(error, scope["path"], 404)(scope, receive, send)

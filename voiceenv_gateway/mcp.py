@@ -1,0 +1,143 @@
+"""MCP's JSON-RPC at /mcp, over streamable HTTP, with the session methods that OpenEnv adds to it.
+
+The SDK's server cannot answer OpenEnv's validator or its client, and its current major version cannot be installed
+beside OpenEnv. The tests play with the SDK's client.
+"""
+
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from voiceenv.classic.actions import ACTION_TYPES
+from voiceenv.errors import RequestError, VoiceEnvError, quoted, unknown
+from voiceenv_gateway.discovery import METADATA
+from voiceenv_gateway.documents import JsonObject, as_object, error_document, read_json
+from voiceenv_gateway.json_env import JsonEnv
+from voiceenv_gateway.responses import json_response, status_of
+from voiceenv_gateway.sessions import Session, Sessions
+from voiceenv_gateway.tools import call_tool, list_tools
+from voiceenv_gateway.upstream import Upstream
+
+SESSION_HEADER = "Mcp-Session-Id"
+
+# Later revisions have no sessions, so a tool would have to take the episode. Their clients fall back on these.
+_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_PARSE_ERROR, _INVALID_REQUEST, _METHOD_NOT_FOUND, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+_SERVER_ERROR = -32000
+
+
+class Mcp:
+    def __init__(self, env: JsonEnv, sessions: Sessions, upstream: Upstream) -> None:
+        self._env, self._sessions, self._upstream = env, sessions, upstream
+
+    async def serve(self, request: Request) -> Response:
+        body = await request.body()
+        session = None
+        if request.method == "DELETE" or SESSION_HEADER in request.headers:
+            try:
+                session = self._sessions.use(request.headers.get(SESSION_HEADER))
+            except RequestError as error:  # 404 tells a client to initialize again.
+                return json_response(_failure(None, _INVALID_REQUEST, error), 404)
+        if session and request.method == "DELETE":
+            self._sessions.close(session)
+            return Response(status_code=204)
+        try:
+            message = read_json(body)
+        except RequestError as error:
+            return json_response(_failure(None, _PARSE_ERROR, error), status_of(error))
+        reset = dict(request.query_params)  # The URL is the harness's, so it may choose the task and the seed.
+        if _is_request(message) and message["method"] == "initialize":
+            return await self._initialize(message, reset)
+        answer = await self.answer(message, session, reset)
+        # 200 with an error too, which is what OpenEnv's validator looks for.
+        return json_response(answer) if answer else Response(status_code=202)
+
+    async def answer(self, message: Any, session: Session | None, reset: JsonObject) -> JsonObject | None:
+        """The response to a request, or None to a notification. A new session starts with the episode `reset`."""
+        if isinstance(message, dict) and "method" in message and "id" not in message:
+            return None
+        if not _is_request(message):
+            shape = 'the message must be one JSON-RPC request, with "jsonrpc": "2.0", an "id" and a "method"'
+            return _failure(None, _INVALID_REQUEST, RequestError(shape, "MALFORMED_MESSAGE"))
+        try:
+            result = await self._dispatch(message["method"], as_object(message.get("params"), "params"), session, reset)
+        except VoiceEnvError as error:
+            return _refusal(message, error)
+        return _success(message, result)
+
+    async def _initialize(self, message: JsonObject, reset: JsonObject) -> Response:
+        try:
+            wanted = as_object(message.get("params"), "params").get("protocolVersion")
+            prompt = (await self._upstream.describe()).prompt
+            episode = await self._env.reset(reset)
+            session = self._sessions.open()
+        except VoiceEnvError as error:
+            return json_response(_refusal(message, error))
+        session.episode, session.auto_reset_request = episode, reset
+        result: JsonObject = {
+            "protocolVersion": wanted if wanted in _VERSIONS else _VERSIONS[0],
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": METADATA["name"], "version": METADATA["version"]},
+            "instructions": f"{prompt}\n\n{episode.observation.to_text()}",
+        }
+        response = json_response(_success(message, result))
+        response.headers[SESSION_HEADER] = session.id
+        return response
+
+    async def _dispatch(
+        self, method: str, params: JsonObject, session: Session | None, reset: JsonObject
+    ) -> JsonObject:
+        if "session_id" in params:
+            session = self._sessions.use(params["session_id"])
+        match method:
+            case "ping":
+                return {}
+            case "tools/list":
+                return {"tools": list_tools(await self._upstream.describe())}
+            case "tools/call":
+                if (name := params.get("name")) not in ACTION_TYPES:
+                    raise RequestError(unknown("tool", name, ACTION_TYPES), field="name")
+                arguments = as_object(params.get("arguments"), "arguments")
+                return await call_tool(self._env, _needed(session), name, arguments)
+            case "openenv/session/create":
+                if session is None:
+                    episode = await self._env.reset(reset)
+                    session = self._sessions.open()
+                    session.episode = episode
+                return {"session_id": session.id}
+            case "openenv/session/close":
+                self._sessions.close(session := _needed(session))
+                return {"session_id": session.id, "closed": True}
+        raise RequestError(f"unknown method {quoted(method)}", field="method")
+
+
+def _is_request(message: object) -> bool:
+    return (
+        isinstance(message, dict)
+        and message.get("jsonrpc") == "2.0"
+        and isinstance(message.get("method"), str)
+        and isinstance(message.get("id"), (str, int))
+    )
+
+
+def _needed(session: Session | None) -> Session:
+    if session is None:
+        advice = f'send "initialize", then its {SESSION_HEADER} header with each request'
+        raise RequestError(f"there is no session; {advice}", "INVALID_EPISODE", "session_id")
+    return session
+
+
+def _success(request: JsonObject, result: JsonObject) -> JsonObject:
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+
+def _refusal(request: JsonObject, error: VoiceEnvError) -> JsonObject:
+    if not isinstance(error, RequestError):
+        return _failure(request["id"], _SERVER_ERROR, error)
+    return _failure(request["id"], _METHOD_NOT_FOUND if error.field == "method" else _INVALID_PARAMS, error)
+
+
+def _failure(request_id: object, code: int, error: VoiceEnvError) -> JsonObject:
+    detail = {"code": code, "message": str(error), "data": error_document(error)}
+    return {"jsonrpc": "2.0", "id": request_id, "error": detail}

@@ -1,0 +1,70 @@
+"""The life of the gateway: bind, serve, drain."""
+
+import contextlib
+import logging
+import resource
+import signal
+import socket
+
+import uvicorn
+
+from voiceenv.rpc import loops
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.serving.logs import log, log_as_json
+from voiceenv.rpc.serving.server import DRAIN_SECONDS, ServerSettings, bind, read_tls
+from voiceenv.rpc.serving.workers import STOP_SIGNALS
+from voiceenv_gateway.app import App, GatewaySettings
+from voiceenv_gateway.connections import TimedConnection
+from voiceenv_gateway.limits import MAX_HTTP_CONNECTIONS, MAX_JSON_BYTES
+
+
+def serve_gateway(server: ServerSettings, settings: GatewaySettings, target: Endpoint) -> None:
+    """Run until SIGTERM or SIGINT. Prints the address on stdout once it listens."""
+    log_as_json("gateway", server.log_level)
+    logging.getLogger("uvicorn").setLevel(logging.ERROR)  # Its warnings are about callers, who could flood the log.
+    tls = bool(read_tls(server))
+    app = App(server, settings, target)
+    connections = MAX_HTTP_CONNECTIONS + settings.max_sessions
+    _allow_open_files(2 * connections)
+    config = uvicorn.Config(
+        app.asgi,
+        http=TimedConnection,
+        ws="websockets-sansio",
+        ws_max_size=MAX_JSON_BYTES,
+        ws_per_message_deflate=False,  # It would keep more for each connection than all else.
+        ws_ping_timeout=None,  # A trainer's event loop may be blocked for minutes while it generates.
+        limit_concurrency=connections,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        ssl_certfile=server.tls_cert,
+        ssl_keyfile=server.tls_key,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+    )
+    web = uvicorn.Server(config)
+    for number in STOP_SIGNALS:  # uvicorn raises the signal again once it has drained.
+        signal.signal(number, web.handle_exit)
+    with bind(server.host, server.port) as listener:
+        listener.listen(config.backlog)
+        host = f"[{server.host}]" if ":" in server.host else server.host
+        address = f"{host}:{listener.getsockname()[1]}"
+        fields = {"address": address, "target": target.target, "tls": tls, "token": bool(server.token)}
+        log.info("listening", extra={"fields": fields})
+        print(f"gateway listening on {address}", flush=True)
+        loops.run(_run(web, listener, app))
+    log.info("stopped")
+
+
+async def _run(web: uvicorn.Server, listener: socket.socket, app: App) -> None:
+    try:
+        await web.serve([listener])
+    finally:
+        await app.close()
+
+
+def _allow_open_files(wanted: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

@@ -1,0 +1,59 @@
+"""All that the gateway remembers: the episode of each WebSocket and MCP session."""
+
+import asyncio
+import secrets
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from voiceenv.errors import RequestError, UnavailableError
+from voiceenv_gateway.documents import JsonObject
+from voiceenv_gateway.episodes import Episode
+
+
+@dataclass(eq=False)
+class Session:
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(24))
+    episode: Episode | None = None
+    episode_id: str | None = None  # The name that an OpenEnv client gave the episode.
+    auto_reset_request: JsonObject | None = None  # Set if the session starts each next episode by itself.
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Models call tools in parallel.
+    used_at: float = field(default_factory=time.monotonic)
+
+
+class Sessions:
+    """When full it refuses a new session, and never drops an episode under way for it."""
+
+    def __init__(self, capacity: int, idle_seconds: float) -> None:
+        self.idle_seconds, self._capacity = idle_seconds, capacity
+        self._open: OrderedDict[str, Session] = OrderedDict()  # The longest idle comes first.
+
+    def open(self) -> Session:
+        self._expire()
+        if len(self._open) >= self._capacity:
+            message = f"the gateway has its limit of {self._capacity} sessions; close one, or raise --max-sessions"
+            raise UnavailableError(message, "OVERLOADED")
+        session = Session()
+        self._open[session.id] = session
+        return session
+
+    def use(self, session_id: object) -> Session:
+        self._expire()
+        if not isinstance(session_id, str) or session_id not in self._open:
+            message = f"the session is unknown, closed, or was idle for {self.idle_seconds:g} s; start another"
+            raise RequestError(message, "INVALID_EPISODE", "session_id")
+        self._open.move_to_end(session_id)
+        session = self._open[session_id]
+        session.used_at = time.monotonic()
+        return session
+
+    def seconds_left(self, session: Session) -> float:
+        return session.used_at + self.idle_seconds - time.monotonic()
+
+    def close(self, session: Session) -> None:
+        self._open.pop(session.id, None)
+
+    def _expire(self) -> None:
+        limit = time.monotonic() - self.idle_seconds
+        while self._open and next(iter(self._open.values())).used_at < limit:
+            self._open.popitem(last=False)

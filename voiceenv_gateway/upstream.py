@@ -1,0 +1,85 @@
+"""The gateway's line to the env service."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+
+from agent_client.batching import Batcher
+from agent_client.retries import ATTEMPT_SECONDS
+from agent_client.transports import SERVICE
+from voiceenv.errors import SetupError, VoiceEnvError
+from voiceenv.rpc.channels import AsyncGrpcTransport
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.v1 import env_pb2 as pb
+from voiceenv_gateway.limits import RETRY_SECONDS
+
+_PROBE_SECONDS = 2
+_PROBE_KEPT_SECONDS = 0.25  # Anyone may ask for health, so asking must not load the services.
+
+
+@dataclass(frozen=True)
+class Health:
+    """Each service is "up", "down" or "unknown". The env service is "not_ready" when it answers but cannot play."""
+
+    env: str
+    grader: str
+    cause: str = ""
+
+
+class Upstream:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._transport = AsyncGrpcTransport(endpoint, SERVICE, "Play")
+        self._readiness = AsyncGrpcTransport(endpoint, "grpc.health.v1.Health")
+        self._batcher = Batcher(self._transport, RETRY_SECONDS)
+        self._probe: asyncio.Task[Health] | None = None
+        self._probed_at = 0.0
+
+    async def submit(self, command: bytes) -> pb.Transition:
+        with own_token():
+            return await self._batcher.submit(command)
+
+    async def describe(self, include_distributions: bool = False, fingerprint: str = "") -> pb.DescribeResponse:
+        request = pb.DescribeRequest(include_distributions=include_distributions, dataset_fingerprint=fingerprint)
+        with own_token():
+            return await self._batcher.describe(request)
+
+    async def relay(self, method: str, request: bytes, timeout: float = ATTEMPT_SECONDS) -> bytes:
+        """One attempt, for a caller that retries by itself."""
+        with own_token():
+            return await self._transport.call(method, request, timeout)
+
+    async def health(self) -> Health:
+        now = time.monotonic()
+        if not self._probe or (self._probe.done() and now > self._probed_at + _PROBE_KEPT_SECONDS):
+            self._probe, self._probed_at = asyncio.create_task(self._examine()), now
+        return await asyncio.shield(self._probe)
+
+    async def _examine(self) -> Health:
+        try:
+            await self.relay("Describe", b"", _PROBE_SECONDS)
+            readiness = HealthCheckResponse.FromString(await self._readiness.call("Check", b"", _PROBE_SECONDS))
+        except VoiceEnvError as error:
+            return Health("down" if error.reason == "UNAVAILABLE" else "not_ready", "unknown", str(error))
+        if readiness.status != HealthCheckResponse.SERVING:  # It has a dataset, and needs only one thing more.
+            return Health("up", "down", "the env service cannot reach its grader, so no episode can end")
+        return Health("up", "up")
+
+    async def close(self) -> None:
+        await self._batcher.close()
+        await self._readiness.close()
+
+
+@contextmanager
+def own_token() -> Iterator[None]:
+    """A refusal of the gateway's token is the operator's to fix, and must not read as the caller's wrong token."""
+    try:
+        yield
+    except SetupError as error:
+        if error.reason != "UNAUTHENTICATED":
+            raise
+        raise SetupError("the env service refuses the gateway's token; give both the same VOICEENV_TOKEN") from None
