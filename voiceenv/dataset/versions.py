@@ -1,0 +1,149 @@
+"""Adds a version to a folder and moves its pointer, so that a reader sees the old version or the new one, whole.
+
+Classic datasets and case sets are both stored this way.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from voiceenv.dataset.reading import FINGERPRINT, MANIFEST, POINTER, VERSIONS, current_fingerprint
+from voiceenv.errors import DatasetError
+
+_STAGING = ".staging"
+
+# Makes text files, by name, from a finished manifest.
+Reports = Callable[[Mapping[str, Any]], Mapping[str, str]]
+
+
+def write_version(
+    root: Path,
+    write_tables: Callable[[Path], Mapping[str, Any]],
+    about: Mapping[str, Any] | None,
+    reports: Reports | None,
+) -> str:
+    """Add a version, make it current and return its fingerprint.
+
+    `write_tables` fills an empty folder and returns the manifest. The fingerprint covers those files and that
+    manifest. It does not cover `about`, which joins the manifest afterwards, or the reports.
+    """
+    with _staging(root) as staging:
+        manifest = write_tables(staging)
+        fingerprint = _fingerprint(staging, manifest)
+        whole = {**(about or {}), **manifest, "fingerprint": fingerprint}
+        (staging / MANIFEST).write_text(json.dumps(whole, allow_nan=False) + "\n", "ascii")
+        for name, text in (reports(whole) if reports else {}).items():
+            (staging / name).write_text(text, "utf-8")
+        _publish(root, staging, fingerprint)
+    return fingerprint
+
+
+def copy_version_if_empty(version: Path, fingerprint: str, root: Path) -> bool:
+    """Copy the folder `version` into `root`, unless `root` has a current version. Returns whether it was copied."""
+    with _staging(root) as staging:
+        if (root / POINTER).exists():
+            return False
+        for file in version.iterdir():
+            shutil.copyfile(file, staging / file.name)
+        _publish(root, staging, fingerprint)
+    return True
+
+
+def prune_versions(root: Path) -> list[str]:
+    """Delete every version but the current one, and return their fingerprints."""
+    current_fingerprint(root)  # Refuses a folder that is no dataset.
+    try:
+        with _one_writer(root):
+            keep = current_fingerprint(root)
+            old = sorted(p for p in (root / VERSIONS).iterdir() if FINGERPRINT.fullmatch(p.name) and p.name != keep)
+            staging = root / VERSIONS / _STAGING
+            for folder in old:  # Renamed first, so that no reader finds half a version.
+                shutil.rmtree(staging, ignore_errors=True)
+                shutil.rmtree(folder.rename(staging))
+    except OSError as error:
+        raise DatasetError(f"cannot prune {root}: {error.strerror}") from error
+    return [folder.name for folder in old]
+
+
+@contextmanager
+def _staging(root: Path) -> Iterator[Path]:
+    """An empty folder to put a version together in, while no other writer is at work."""
+    staging = root / VERSIONS / _STAGING
+    try:
+        _make_folder(root / VERSIONS)
+        with _one_writer(root):
+            shutil.rmtree(staging, ignore_errors=True)  # Left by a writer that was killed.
+            _make_folder(staging)
+            try:
+                yield staging
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+    except OSError as error:
+        cause = error.strerror or f"there is no room left ({error})"  # NumPy gives a short write no error number.
+        raise DatasetError(f"cannot write to {root}: {cause}; its current version is intact") from error
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _share(folder)
+
+
+def _share(path: Path) -> None:
+    """Whatever the umask: a service reads the dataset as another user."""
+    with suppress(PermissionError):  # Some network file systems have no modes.
+        path.chmod(path.stat().st_mode | (0o055 if path.is_dir() else 0o044))
+
+
+@contextmanager
+def _one_writer(root: Path) -> Iterator[None]:
+    lock = os.open(root / VERSIONS, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+def _fingerprint(folder: Path, manifest: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    for path in sorted(folder.iterdir()):
+        digest.update(f"{path.name}:{path.stat().st_size}:".encode())
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()[:16]
+
+
+def _publish(root: Path, staging: Path, fingerprint: str) -> None:
+    for path in (*staging.iterdir(), staging):
+        _share(path)
+        _flush(path)
+    version = root / VERSIONS / fingerprint
+    if version.exists():  # The same content: swapping it in changes no episode, and mends a damaged file.
+        for path in sorted(staging.iterdir()):
+            path.replace(version / path.name)
+    else:
+        staging.rename(version)
+    _flush(version.parent)
+    pointer = root / f".{POINTER}.next"
+    pointer.write_text(fingerprint + "\n", "ascii")
+    _share(pointer)
+    _flush(pointer)
+    pointer.replace(root / POINTER)
+    _flush(root)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
