@@ -1,0 +1,1 @@
+"""The case game in the env service."""
