@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from voiceenv.classic.tasks import TASK_NAMES as CLASSIC_TASK_NAMES
 from voiceenv.errors import DatasetError, quoted, unknown
-from voiceenv.tasks import TASK_NAMES as CLASSIC_TASK_NAMES
 
 CHANNELS = ("clean", "compressed", "phonecall")
 MAX_SEGMENTS = 8
