@@ -1,69 +1,120 @@
-"""Runs a source's recordings past the cache and the workers, holding only a few files in memory at a time."""
+"""Measures a source's recordings through the cache and the workers, with only a few files in memory at a time."""
 
 import hashlib
 import os
 import stat
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import astuple, replace
+from pathlib import Path
 from typing import NamedTuple
 
-from feature_pipeline.cache import Cache
-from feature_pipeline.recording import Measurement, Recording, Skip
-from feature_pipeline.workers import TRANSIENT_CAUSES, ClipJob, Workers
+from feature_pipeline.cache import Cache, Entry
+from feature_pipeline.extractors import CLEAN_CLIP_FEATURES, CLIP_FEATURES
+from feature_pipeline.recording import ChannelInfo, Excerpt, Measurement, Recording, SegmentInfo, Skip
+from feature_pipeline.workers import ClipJob, Workers, is_transient
 
 # Hashing an hour of audio takes longer than measuring its first seconds, so larger files are not read whole.
 LARGE_FILE_BYTES = 16 << 20
 
 
+class LoadedAudio(NamedTuple):
+    """A recording that is ready for a worker."""
+
+    audio: str | bytes  # The file's bytes, or the path of a large file.
+    suffix: str
+    excerpt: Excerpt
+    key: bytes  # The cache key of this excerpt of this content.
+
+
 class RecordingResult(NamedTuple):
-    recording: Recording  # Without its bytes.
-    outcome: Measurement | Skip
-    origin: bytes  # The same for every excerpt of one file.
-    cached: bool
+    """What measuring one recording gave."""
+
+    recording: Recording  # It is kept without its audio.
+    measurement: Measurement | Skip
+    origin: bytes  # A digest of the file, which is the same for every excerpt of it.
+    cached: bool  # Whether everything was found in the cache.
+    segments: tuple[SegmentInfo, ...] | Skip = ()  # Only a build with cases fills this in.
+
+
+# Returns a recording's segments, and whether they and all their measurements were in the cache.
+SegmentStep = Callable[[LoadedAudio], tuple[tuple[SegmentInfo, ...] | Skip, bool]]
 
 
 def measure_all(
-    recordings: Iterable[Recording], workers: Workers, cache: Cache
+    recordings: Iterable[Recording],
+    workers: Workers,
+    cache_folder: Path,
+    *,
+    degraded: bool = True,
+    measure_segments: SegmentStep | None = None,
 ) -> Generator[RecordingResult, None, None]:
-    """Results come in the order in which they finish. Closes the workers."""
-    threads = ThreadPoolExecutor(workers.size + 1)  # The extra one reads ahead.
-    running: set[Future[RecordingResult]] = set()
-    try:
-        for recording in recordings:
-            running.add(threads.submit(_measure_one, recording, workers, cache))
-            if len(running) > 2 * workers.size:
+    """Yield results in the order in which they finish, and close the workers at the end."""
+
+    def measure_one(recording: Recording) -> RecordingResult:
+        without_audio = replace(recording, audio="")
+        try:
+            loaded, origin = _load(recording)
+        except FileNotFoundError:
+            return RecordingResult(without_audio, Skip("missing", "there is no such file"), b"", False)
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            return RecordingResult(without_audio, Skip("unreadable", f"it cannot be read: {cause}"), b"", False)
+        measurement, cached = _measure_clip(loaded, degraded, workers, cache)
+        if measure_segments is None or isinstance(measurement, Skip):
+            return RecordingResult(without_audio, measurement, origin, cached)
+        segments, segments_cached = measure_segments(loaded)
+        return RecordingResult(without_audio, measurement, origin, cached and segments_cached, segments)
+
+    with closing(Cache(cache_folder, CLIP_FEATURES if degraded else CLEAN_CLIP_FEATURES)) as cache:
+        threads = ThreadPoolExecutor(workers.size + 1)  # The extra thread reads the next file ahead of time.
+        running: set[Future[RecordingResult]] = set()
+        try:
+            for recording in recordings:
+                running.add(threads.submit(measure_one, recording))
+                if len(running) > 2 * workers.size:
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    yield from (future.result() for future in done)
+            while running:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in done)
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-    finally:
-        workers.close()
-        threads.shutdown(cancel_futures=True)
+        finally:
+            workers.close()
+            threads.shutdown(cancel_futures=True)
 
 
-def _measure_one(recording: Recording, workers: Workers, cache: Cache) -> RecordingResult:
-    light = replace(recording, audio="")
-    try:
-        audio, origin, stamp = _load(recording.audio)
-    except FileNotFoundError:
-        return RecordingResult(light, Skip("missing", "there is no such file"), b"", False)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        return RecordingResult(light, Skip("unreadable", f"it cannot be read: {cause}"), b"", False)
+def _measure_clip(
+    loaded: LoadedAudio, degraded: bool, workers: Workers, cache: Cache
+) -> tuple[Measurement | Skip, bool]:
+    """Return the clip's measurement, and whether it was in the cache."""
+    entry = cache.get(loaded.key)
+    if isinstance(entry, Skip):
+        return entry, True
+    if entry is not None:
+        clip_id, *channel_info = entry.facts
+        return Measurement(clip_id, entry.values, entry.signature, ChannelInfo(*channel_info)), True
+    result = workers.run(ClipJob(loaded.audio, loaded.suffix, loaded.excerpt, degraded))
+    if isinstance(result, Measurement):
+        cache.put(loaded.key, Entry([result.id, *astuple(result.channel_info)], result.features, result.signature))
+    elif not is_transient(result):
+        cache.put(loaded.key, result)
+    return result, False
+
+
+def _load(recording: Recording) -> tuple[LoadedAudio, bytes]:
+    """Return the recording ready for a worker, and a digest of its file."""
+    audio, digest, stamp = _read(recording.audio)
     suffix = os.path.splitext(recording.name)[1].lower()
-    key = hashlib.sha256(ascii((origin, stamp, suffix, recording.excerpt)).encode()).digest()[:16]
-    if outcome := cache.get(key):
-        return RecordingResult(light, outcome, origin, True)
-    outcome = workers.run(ClipJob(audio, suffix, recording.excerpt))
-    if not (isinstance(outcome, Skip) and outcome.cause in TRANSIENT_CAUSES):
-        cache.put(key, outcome)
-    return RecordingResult(light, outcome, origin, False)
+    key = hashlib.sha256(ascii((digest, stamp, suffix, recording.excerpt)).encode()).digest()[:16]
+    return LoadedAudio(audio, suffix, recording.excerpt, key), digest
 
 
-def _load(audio: str | bytes) -> tuple[str | bytes, bytes, tuple[int, ...]]:
-    """What to hand a worker, a digest of the content and, where that covers only a part, what changes with the rest."""
+def _read(audio: str | bytes) -> tuple[str | bytes, bytes, tuple[int, ...]]:
+    """Return a small file's bytes or a large file's path, a digest of the content, and a stamp.
+
+    A large file's digest covers only samples of it, so its size, inode and times (the stamp) stand for the rest.
+    """
     if isinstance(audio, str):
         status = os.stat(audio)
         if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.

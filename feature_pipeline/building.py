@@ -1,4 +1,4 @@
-"""A whole build: measure a source, split it, derive the adversarial condition, audit it and write a version."""
+"""A whole classic build: measure a source, split it, derive the adversarial condition, audit it and write a version."""
 
 import csv
 import io
@@ -14,10 +14,10 @@ from feature_pipeline.adversarial import fit_adversarial, mislabel
 from feature_pipeline.audit.findings import audit
 from feature_pipeline.audit.page import render_page
 from feature_pipeline.audit.summary import description, printable
-from feature_pipeline.batch import RecordingResult, measure_all
-from feature_pipeline.cache import Cache, recipe
+from feature_pipeline.batch import RecordingResult, SegmentStep, measure_all
+from feature_pipeline.cache import recipe
 from feature_pipeline.clips import LeftOut, Selection, labels_of, select
-from feature_pipeline.recording import AUDIO_CONDITIONS, Skip
+from feature_pipeline.recording import AUDIO_CONDITIONS, Recording, Skip
 from feature_pipeline.sources.source import Source
 from feature_pipeline.workers import Workers
 from voiceenv.csv_cells import guard_formula
@@ -41,50 +41,54 @@ def build(
     """Add a version to the dataset folder `out` and return its fingerprint. Closes the workers."""
     with closing(workers):
         check_writable(out)
-        with closing(Cache(cache_folder)) as cache, closing(measure_all(source.recordings, workers, cache)) as results:
-            selection = select(_watched(results, on_result), hold_out)
-    with threadpool_limits(1):  # The rounding of a fit follows the number of threads.
-        return _write(source, selection, out, provenance or {})
+        selection = measure_and_select(source.recordings, workers, cache_folder, hold_out, on_result)
+    return write_classic(source, selection, out, provenance or {})
 
 
-def _watched(
-    results: Iterable[RecordingResult], on_result: Callable[[RecordingResult], None]
-) -> Iterator[RecordingResult]:
-    channels, beyond = set(), False
-    for result in results:
-        on_result(result)
-        channels.add(result.recording.excerpt.channel)
-        beyond |= isinstance(result.outcome, Skip) and result.outcome.cause == "no such channel"
-        yield result
-    if beyond and {1, 2} <= channels and 0 not in channels:  # Each 1 would silently be the other side of its call.
-        raise DatasetError("the channels seem to be counted from 1; count them from 0, or write left and right")
+def measure_and_select(
+    recordings: Iterable[Recording],
+    workers: Workers,
+    cache_folder: Path,
+    hold_out: Sequence[str] | None,
+    on_result: Callable[[RecordingResult], None],
+    *,
+    degraded: bool = True,
+    measure_segments: SegmentStep | None = None,
+) -> Selection:
+    results = measure_all(recordings, workers, cache_folder, degraded=degraded, measure_segments=measure_segments)
+    with closing(results):
+        return select(_report_and_check(results, on_result), hold_out)
 
 
-def _write(source: Source, selection: Selection, out: Path, provenance: Mapping[str, Any]) -> str:
+def write_classic(source: Source, selection: Selection, out: Path, provenance: Mapping[str, Any]) -> str:
     clips = selection.clips
-    heard = np.frombuffer(b"".join(clip.measurement.features for clip in clips), "<f4").reshape(
-        len(clips), -1, N_FEATURES
-    )
-    tables = {condition: heard[:, number] for number, condition in enumerate(AUDIO_CONDITIONS)}
+    features = np.frombuffer(b"".join(clip.measurement.features for clip in clips), "<f4")
+    by_condition = features.reshape(len(clips), -1, N_FEATURES)
+    tables = {condition: by_condition[:, number] for number, condition in enumerate(AUDIO_CONDITIONS)}
     labels, splits = labels_of(clips), [clip.split for clip in clips]
-    train = np.flatnonzero([split == "train" for split in splits])
-    tables["adversarial"], fit = fit_adversarial(tables["clean"], labels, train, np.array([c.group for c in clips]))
+    train, groups = np.flatnonzero([split == "train" for split in splits]), np.array([clip.group for clip in clips])
     changed = {"adversarial": mislabel([clip.measurement.id for clip in clips], labels, splits)}
-    about = {
-        "provenance": {"name": source.about["name"], "description": "", "source": source.about, **provenance},
-        "build": {"source": source.about, "recipe": recipe(), "adversarial": fit},
-        "audit": audit(selection, tables, changed, source.notes),
-    }
 
     def reports(manifest: Mapping[str, Any]) -> dict[str, str]:
-        return {AUDIT_PAGE: render_page(description(manifest)), SKIPPED_REPORT: _skipped_csv(selection.left_out)}
+        return {AUDIT_PAGE: render_page(description(manifest)), SKIPPED_REPORT: skipped_csv(selection.left_out)}
 
-    return write_dataset(
-        out, clips=selection.rows(), tables=tables, changed_labels=changed, about=about, reports=reports
-    )
+    with threadpool_limits(1):  # A fit's rounding depends on the number of threads.
+        tables["adversarial"], fit = fit_adversarial(tables["clean"], labels, train, groups)
+        about = {
+            "provenance": full_provenance(source, provenance),
+            "build": {"source": source.about, "recipe": recipe(), "adversarial": fit},
+            "audit": audit(selection, tables, changed, source.notes),
+        }
+        return write_dataset(
+            out, clips=selection.rows(), tables=tables, changed_labels=changed, about=about, reports=reports
+        )
 
 
-def _skipped_csv(left_out: Sequence[LeftOut]) -> str:
+def full_provenance(source: Source, stated: Mapping[str, Any]) -> dict[str, Any]:
+    return {"name": source.about["name"], "description": "", "source": source.about, **stated}
+
+
+def skipped_csv(left_out: Sequence[LeftOut]) -> str:
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
     table.writerow(("file", "label", "cause", "reason", "channel", "start", "end"))
@@ -93,3 +97,18 @@ def _skipped_csv(left_out: Sequence[LeftOut]) -> str:
         cells = map(printable, (recording.name, LABEL_NAMES[recording.label], why.cause, why.detail, *where))
         table.writerow(map(guard_formula, cells))
     return text.getvalue()
+
+
+def _report_and_check(
+    results: Iterable[RecordingResult], on_result: Callable[[RecordingResult], None]
+) -> Iterator[RecordingResult]:
+    """Report each result, and raise at the end if the manifest seems to count its channels from 1."""
+    channels, channel_was_missing = set(), False
+    for result in results:
+        on_result(result)
+        channels.add(result.recording.excerpt.channel)
+        channel_was_missing |= isinstance(result.measurement, Skip) and result.measurement.cause == "no such channel"
+        yield result
+    # Otherwise every row that says 1 would silently get the other side of its call.
+    if channel_was_missing and {1, 2} <= channels and 0 not in channels:
+        raise DatasetError("the channels seem to be counted from 1; count them from 0, or write left and right")

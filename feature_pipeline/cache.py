@@ -1,4 +1,4 @@
-"""Remembers each recording's outcome under its content and the recipe, so that no build repeats another's work."""
+"""Stores each extractor's results under the content that was measured, so that no build repeats another's work."""
 
 import hashlib
 import json
@@ -7,76 +7,88 @@ import platform
 import sqlite3
 import threading
 import time
-from dataclasses import astuple
-from functools import cache
-from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from feature_pipeline.recording import ChannelInfo, Measurement, Skip
+from feature_pipeline.extractors import CLIP_FEATURES, Extractor, installed_version
+from feature_pipeline.recording import Skip
 from voiceenv.errors import SetupError
 
-_LIBRARIES = ("av", "librosa", "numpy", "praat-parselmouth", "scipy", "soxr")
+_AUDIO_LIBRARIES = ("av", "librosa", "numpy", "praat-parselmouth", "scipy", "soxr")
+_OPEN_SECONDS = 10
 
 
 def default_cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "voiceenv")
 
 
-@cache
 def recipe() -> dict[str, str]:
-    """All that can change a recording's numbers: our code, the libraries and the kind of machine."""
-    package = Path(__file__).parent
-    sources = [package / "recording.py", *sorted((package / "audio").glob("*.py"))]
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-    return {"code": code, "machine": platform.machine(), **{name: metadata.version(name) for name in _LIBRARIES}}
+    """Return all that can change a clip's features: the extractor's version, the kind of CPU and the libraries."""
+    libraries = {name: installed_version(name) for name in _AUDIO_LIBRARIES}
+    return {"code": CLIP_FEATURES.version, "machine": platform.machine(), **libraries}
+
+
+class Entry(NamedTuple):
+    """One cached result. The extractor decides what the three parts mean."""
+
+    facts: Any  # Anything that JSON can hold.
+    values: bytes
+    signature: bytes = b""
 
 
 class Cache:
-    """SQLite, because a killed process leaves no half entry in it and builds can share it. Thread-safe."""
+    """One extractor's results in one SQLite file. It is thread-safe.
 
-    def __init__(self, folder: Path) -> None:
-        name = hashlib.sha256(json.dumps(recipe()).encode()).hexdigest()[:16]
-        self._path, self._lock = folder / f"features-{name}.sqlite", threading.Lock()
+    The file's name depends on the extractor's name, its version and the libraries, and on nothing else. SQLite is used
+    because a killed process leaves no partial entry in it, and because several builds can share it.
+    """
+
+    def __init__(self, folder: Path, extractor: Extractor) -> None:
+        identity = recipe() | {"code": extractor.version} | extractor.library_versions()
+        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+        self._path, self._lock = folder / f"{extractor.name}-{digest}.sqlite", threading.Lock()
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
+            self._enable_write_ahead_log()
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(error) from error
-        self._execute("PRAGMA journal_mode = WAL")
         self._execute("PRAGMA synchronous = NORMAL")
         self._execute("CREATE TABLE IF NOT EXISTS outcomes (key BLOB PRIMARY KEY, facts, features, signature)")
 
-    def get(self, key: bytes) -> Measurement | Skip | None:
+    def get(self, key: bytes) -> Entry | Skip | None:
         row = self._execute("SELECT facts, features, signature FROM outcomes WHERE key = ?", key)
         if row is None:
             return None
-        facts = json.loads(row[0])
-        return Skip(*facts) if row[1] is None else Measurement(facts[0], row[1], row[2], ChannelInfo(*facts[1:]))
+        facts, values, signature = row
+        return Skip(*json.loads(facts)) if values is None else Entry(json.loads(facts), values, signature)
 
-    def put(self, key: bytes, outcome: Measurement | Skip) -> None:
-        row: tuple[str, bytes | None, bytes | None]
-        if isinstance(outcome, Skip):
-            row = json.dumps(astuple(outcome)), None, None
-        else:
-            row = json.dumps([outcome.id, *astuple(outcome.channel_info)]), outcome.features, outcome.signature
-        self._execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", key, *row)
+    def put(self, key: bytes, result: Entry | Skip) -> None:
+        facts, values, signature = ([result.cause, result.detail], None, None) if isinstance(result, Skip) else result
+        self._execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", key, json.dumps(facts), values, signature)
 
     def close(self) -> None:
         with self._lock:
             self._db.close()
 
-    def _execute(self, statement: str, *values: object) -> Any:
-        deadline = time.monotonic() + 10
+    def _enable_write_ahead_log(self) -> None:
+        """Retry for a while, since SQLite's busy timeout does not cover two builds that create the file at once."""
+        deadline = time.monotonic() + _OPEN_SECONDS
         while True:
             try:
-                with self._lock:
-                    return self._db.execute(statement, values).fetchone()
-            except sqlite3.Error as error:
-                # SQLite's own patience does not cover two builds that create the file at the same moment.
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise self._unusable(error) from error
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError:
+                if time.monotonic() > deadline:
+                    raise
                 time.sleep(0.05)
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        try:
+            with self._lock:
+                return self._db.execute(statement, values).fetchone()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
 
     def _unusable(self, error: Exception) -> SetupError:
         cause = getattr(error, "strerror", None) or error

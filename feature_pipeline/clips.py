@@ -1,4 +1,4 @@
-"""From measured recordings to the clips of a dataset: duplicates out, splits in, and a note of what was left out."""
+"""Selects a dataset's clips from the measured recordings: drops duplicates, assigns splits and lists the rest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feature_pipeline.batch import RecordingResult
 from feature_pipeline.copies import near_copies
-from feature_pipeline.recording import Measurement, Recording, Skip
+from feature_pipeline.recording import Measurement, Recording, SegmentInfo, Skip
 from feature_pipeline.splits import choose_held_out, choose_test_groups, link_groups
 from voiceenv.errors import DatasetError, quoted, unknown
 from voiceenv.features import FAKE, LABEL_NAMES, REAL
@@ -19,12 +19,15 @@ from voiceenv.speakers import speaker_key
 
 @dataclass(slots=True)
 class Clip:
+    """A usable recording with its measurements, its split and its group."""
+
     recording: Recording
     measurement: Measurement
     origin: bytes
-    duplicates: tuple["Clip", ...] = ()  # Duplicates that were dropped in its favour.
+    segments: tuple[SegmentInfo, ...] | Skip = ()
+    duplicates: tuple["Clip", ...] = ()  # Recordings with the same audio, which were dropped in its favour.
     split: str = ""
-    group: int = 0  # Clips that share a speaker or a recording.
+    group: int = 0  # Clips that share a speaker or a recording have the same group.
 
     def column(self, name: str) -> str:
         return self.recording.columns.get(name, "")
@@ -45,13 +48,15 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class Selection:
+    """The clips that make up a dataset, and the recordings that were left out of it."""
+
     clips: list[Clip]  # In the order of their ids.
     left_out: list[LeftOut]
     near_copies: list[tuple[Clip, Clip]]
     split_by_source: bool
 
     def rows(self) -> Iterator[dict[str, str]]:
-        """The table of clips."""
+        """Yield the rows of the clip table."""
         seen = {clip.generator for clip in self.clips if clip.split == "train"}
         for clip in self.clips:
             own = {
@@ -63,21 +68,21 @@ class Selection:
                 "generator": clip.generator,
                 "generator_seen": clip.generator and ("seen" if clip.generator in seen else "unseen"),
             }
-            theirs = {
+            from_source = {
                 f"source_{name}" if name in own else name: value
                 for name, value in clip.recording.columns.items()
                 if name not in ("speaker", "generator") and not (name == "split" and self.split_by_source)
             }
-            yield theirs | own
+            yield from_source | own
 
 
 def select(results: Iterable[RecordingResult], hold_out: Sequence[str] | None) -> Selection:
     """`hold_out` names generators to keep out of train; with None they are chosen, unless the source has splits."""
-    clips, left_out = _distinct(results)
+    clips, left_out = _drop_duplicates(results)
     _require_both_classes(clips, left_out)
     signatures = np.frombuffer(b"".join(clip.measurement.signature for clip in clips), np.uint8)
     pairs = sorted(near_copies(signatures.reshape(len(clips), -1)))
-    groups: list[int] = link_groups(len(clips), _marks(clips), pairs).tolist()
+    groups: list[int] = link_groups(len(clips), group_keys(clips), pairs).tolist()
     strata = [(clip.recording.label, clip.generator) for clip in clips]
     generators = sorted({generator for _, generator in strata} - {""})
     for name in hold_out or ():
@@ -108,14 +113,14 @@ def labels_of(clips: Sequence[Clip]) -> NDArray[np.uint8]:
     return np.array([clip.recording.label for clip in clips], np.uint8)
 
 
-def _distinct(results: Iterable[RecordingResult]) -> tuple[list[Clip], list[LeftOut]]:
+def _drop_duplicates(results: Iterable[RecordingResult]) -> tuple[list[Clip], list[LeftOut]]:
     by_id: dict[str, list[Clip]] = defaultdict(list)
     left_out = []
-    for recording, outcome, origin, _ in results:
-        if isinstance(outcome, Skip):
-            left_out.append(LeftOut(recording, outcome))
+    for recording, measurement, origin, _, segments in results:
+        if isinstance(measurement, Skip):
+            left_out.append(LeftOut(recording, measurement))
         else:
-            by_id[outcome.id].append(Clip(recording, outcome, origin))
+            by_id[measurement.id].append(Clip(recording, measurement, origin, segments))
     clips = []
     for clip_id in sorted(by_id):
         same = sorted(by_id.pop(clip_id), key=lambda clip: _precedence(clip.recording))
@@ -129,17 +134,18 @@ def _distinct(results: Iterable[RecordingResult]) -> tuple[list[Clip], list[Left
         kept, kept.duplicates = same[0], tuple(same[1:])
         clips.append(kept)
         duplicate = Skip("duplicate", f"it has the same audio as {kept.recording.name}")
-        left_out += [LeftOut(twin.recording, duplicate) for twin in kept.duplicates]
+        left_out += [LeftOut(copy.recording, duplicate) for copy in kept.duplicates]
     return clips, left_out
 
 
 def _precedence(recording: Recording) -> tuple[bool, str, int, list[tuple[str, str]]]:
-    """Of duplicates the one in train stays, so that nothing is tested on what was trained on."""
+    """Order duplicates so that the one in train is kept, and nothing is tested on what was trained on."""
     columns = recording.columns
     return columns.get("split") != "train", recording.name, recording.label, sorted(columns.items())
 
 
-def _marks(clips: Sequence[Clip]) -> Iterator[tuple[int, Hashable]]:
+def group_keys(clips: Sequence[Clip]) -> Iterator[tuple[int, Hashable]]:
+    """Yield (row, key) for each file, folder and speaker that ties a clip to others."""
     for row, clip in enumerate(clips):
         for copy in (clip, *clip.duplicates):
             yield row, copy.origin

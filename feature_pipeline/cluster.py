@@ -1,24 +1,31 @@
-"""Measures recordings on a Ray cluster. Each task hands its file to a supervised process, as a local build does."""
+"""Runs jobs on a Ray cluster. Each task hands its job to a supervised process, as a local build does."""
 
 import logging
 import math
 import socket
 import threading
 from functools import cache
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from feature_pipeline.cache import recipe
-from feature_pipeline.recording import Measurement, Skip
-from feature_pipeline.workers import ClipJob, LocalWorkers, usable_cores
+from feature_pipeline.extractors import Extractor
+from feature_pipeline.recording import Skip
+from feature_pipeline.workers import Job, LocalWorkers, usable_cores
 from voiceenv.errors import SetupError, import_extra, quoted
 
-MAX_TASKS = 1024  # In flight, each with a thread of this process.
+T = TypeVar("T")
+
+MAX_TASKS = 1024  # Each task in flight occupies a thread of this process.
 RETRIES = 5
 CONNECT_SECONDS = 5
 
 
 class RayWorkers:
-    """Files travel with their tasks, so the nodes need no shared disk."""
+    """A pool of Ray tasks. Audio is sent with each task, so the nodes need no shared disk.
+
+    A job that needs a file of this machine, such as a large recording or a user's tool, runs here instead.
+    """
 
     def __init__(self, address: str, size: int | None, timeout: float) -> None:
         self._ray = ray = import_extra("ray", "ray")
@@ -27,15 +34,15 @@ class RayWorkers:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise SetupError(f"cannot join the Ray cluster at {address}: {quoted(str(error), 200)}") from error
-        # Twice the cores, so that a task is waiting whenever one ends.
+        # Keep twice as many tasks in flight as there are cores, so that one is waiting whenever another ends.
         self.size = min(MAX_TASKS, size or 2 * max(1, math.ceil(ray.cluster_resources().get("CPU", 0))))
         self._task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_on_node)
         self._timeout, self._closed = timeout, False
         self._tasks, self._change = 0, threading.Condition()
         self._local = LocalWorkers(usable_cores(), timeout)
 
-    def run(self, job: ClipJob) -> Measurement | Skip:
-        if isinstance(job.audio, str):  # Too large to send: measuring it here costs less.
+    def run(self, job: Job[T]) -> T | Skip:
+        if job.needs_local_files:
             return self._local.run(job)
         with self._change:
             if self._closed:
@@ -51,28 +58,29 @@ class RayWorkers:
     def close(self) -> None:
         with self._change:
             self._closed = True
-            self._change.wait_for(lambda: not self._tasks, CONNECT_SECONDS)  # Ray must not end under a waiting thread.
+            # Ray must not be shut down while a thread is waiting on it.
+            self._change.wait_for(lambda: not self._tasks, CONNECT_SECONDS)
         self._local.close()
         self._ray.shutdown()
 
-    def _run_remotely(self, job: ClipJob) -> Measurement | Skip:
-        task = self._task.remote(job, self._timeout, recipe())
+    def _run_remotely(self, job: Job[T]) -> T | Skip:
+        task = self._task.remote(job, self._timeout, recipe() | _versions(job.extractor))
         try:
             while not self._ray.wait([task], timeout=0.5)[0]:
                 if self._closed:
                     raise SetupError("the workers were stopped")
-            outcome: Measurement | Skip = self._ray.get(task)
+            result: T | Skip = self._ray.get(task)
         except self._ray.exceptions.RayError as error:
-            # A file cannot kill a task, only the task's child. So this is the cluster's fault, and skips nothing.
+            # A bad file can kill only the task's child process. So the cluster is at fault, and no file is skipped.
             cause = str(getattr(error, "cause", error)).strip().rpartition("\n")[2]
             raise SetupError(
                 f"the Ray cluster failed: {quoted(cause, 300)}; finished clips are in the cache"
             ) from error
-        return outcome
+        return result
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would try a wrong address for many minutes."""
+    """Fail at once on a wrong address, which Ray itself would keep trying for many minutes."""
     if address == "auto":
         return
     try:
@@ -90,9 +98,16 @@ def _node_worker(timeout: float) -> LocalWorkers:
     return LocalWorkers(1, timeout)
 
 
-def _run_on_node(job: ClipJob, timeout: float, wanted: dict[str, str]) -> Measurement | Skip:
-    if other := [
-        f"{name} {value}, not {wanted.get(name)}" for name, value in recipe().items() if value != wanted.get(name)
-    ]:
-        raise SetupError(f"a node would give other numbers, since it has {'; '.join(other)}")
+def _run_on_node(job: Job[T], timeout: float, wanted: dict[str, str]) -> T | Skip:
+    _require_same(recipe(), wanted)
+    _require_same(_versions(job.extractor), wanted)
     return _node_worker(timeout).run(job)
+
+
+def _versions(extractor: Extractor) -> dict[str, str]:
+    return {f"{extractor.name} version": extractor.version, **extractor.library_versions()}
+
+
+def _require_same(own: dict[str, str], wanted: dict[str, str]) -> None:
+    if other := [f"{name} {value}, not {wanted.get(name)}" for name, value in own.items() if value != wanted.get(name)]:
+        raise SetupError(f"a node would give other numbers, since it has {'; '.join(other)}")

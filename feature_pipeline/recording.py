@@ -19,7 +19,7 @@ class UnusableAudio(DatasetError):
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """A part of a file: a channel, counted from 0, and seconds. The default is all of it."""
+    """A part of a file: a channel, counted from 0, and seconds. The default is the whole file."""
 
     channel: int | None = None
     start: float = 0.0
@@ -35,12 +35,12 @@ class Recording:
     label: int
     columns: dict[str, str] = field(default_factory=dict)
     excerpt: Excerpt = field(default=Excerpt())
-    group_key: str = ""  # Recordings with the same kin stay in one split, as those of one speaker do.
+    group_key: str = ""  # Recordings with the same key stay in one split, as those of one speaker do.
 
 
 @dataclass(frozen=True, slots=True)
 class ChannelInfo:
-    """What can be told of a recording without listening to the voice."""
+    """Properties of a recording that do not depend on the voice. The audit checks that they do not predict labels."""
 
     duration: float  # seconds
     leading_silence: float  # seconds
@@ -52,6 +52,8 @@ class ChannelInfo:
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
+    """The classic features of one recording. `id` is a hash of the prepared clip."""
+
     id: str
     features: bytes  # float32 (AUDIO_CONDITIONS, 48)
     signature: bytes  # See copies.py.
@@ -59,8 +61,18 @@ class Measurement:
 
 
 @dataclass(frozen=True, slots=True)
+class SegmentInfo:
+    """One segment of a recording, without its samples. Its tools' values are in the cache under `digests`."""
+
+    start: float  # seconds in the file
+    end: float
+    digests: tuple[str, ...]  # Of the samples in each channel of a case set. The first is the segment's id.
+    envelope: bytes  # See cases/envelopes.py.
+
+
+@dataclass(frozen=True, slots=True)
 class Skip:
-    """Why a recording is not in the dataset."""
+    """Why a recording is not in the dataset, or why a tool has no value. `cause` is a short code to count by."""
 
     cause: str
     detail: str

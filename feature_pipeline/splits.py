@@ -13,25 +13,23 @@ from voiceenv.errors import DatasetError
 from voiceenv.features import FAKE, LABEL_NAMES, REAL
 
 TEST_SHARE = 0.3
-_MAX_TEST_SHARE = 0.4  # How far a held-out generator may draw its speakers' other clips into test.
+_MAX_TEST_SHARE = 0.4  # A held-out generator's speakers go to test until their other clips reach this share.
 
 Stratum = tuple[int, str]  # label, generator
 
 
-def link_groups(
-    clips: int, marks: Iterable[tuple[int, Hashable]], pairs: Iterable[tuple[int, int]]
-) -> NDArray[np.intp]:
-    """A group number for each clip. Clips that share a mark or form a pair, directly or not, share a group."""
+def link_groups(clips: int, keys: Iterable[tuple[int, Hashable]], pairs: Iterable[tuple[int, int]]) -> NDArray[np.intp]:
+    """Return a group number for each clip: the connected components of clips that share a key or form a pair."""
     first: dict[Hashable, int] = {}
-    edges = np.array([*((clip, first.setdefault(mark, clip)) for clip, mark in marks), *pairs], np.intp).reshape(-1, 2)
+    edges = np.array([*((clip, first.setdefault(key, clip)) for clip, key in keys), *pairs], np.intp).reshape(-1, 2)
     graph = scipy.sparse.coo_matrix((np.ones(len(edges), bool), edges.T), (clips, clips))
     return np.asarray(connected_components(graph, directed=False)[1], np.intp)
 
 
 def choose_held_out(strata: Sequence[Stratum], groups: Sequence[int]) -> list[str]:
-    """A quarter of the generators, and at least one of two.
+    """Choose a quarter of the generators to keep out of train, and at least one if there are two or more.
 
-    Small ones come first, and those whose speakers appear nowhere else, since holding them out costs no clips.
+    Small generators are preferred, and then those whose speakers appear nowhere else, which cost no other clips.
     """
     sizes = Counter(generator for label, generator in strata if label == FAKE and generator)
     if len(sizes) < 2:
@@ -42,8 +40,10 @@ def choose_held_out(strata: Sequence[Stratum], groups: Sequence[int]) -> list[st
     return sorted(ranked[: max(1, len(sizes) // 4)])
 
 
-def choose_test_groups(strata: Sequence[Stratum], groups: Sequence[int], held_out: Sequence[str]) -> set[int]:
-    """Whole groups that come near to 30% of the real clips and of each generator that is not held out.
+def choose_test_groups(
+    strata: Sequence[Stratum], groups: Sequence[int], held_out: Sequence[str], share: float = TEST_SHARE
+) -> set[int]:
+    """Return whole groups that come near to `share` of the real clips and of each generator that is not held out.
 
     Groups are tried in the order of their numbers, which follows the clips' content hashes.
     """
@@ -64,25 +64,25 @@ def choose_test_groups(strata: Sequence[Stratum], groups: Sequence[int], held_ou
         if has_unseen and all(taken[s] + n <= _MAX_TEST_SHARE * totals[s] for s, n in seen[group].items()):
             take(group)
     for group in order:
-        # The change in the sum of squared misses, each relative to its stratum's size.
-        change = sum(n * (2 * (taken[s] - TEST_SHARE * totals[s]) + n) / totals[s] for s, n in seen[group].items())
+        # This is the change in the squared distance from the wanted counts, each divided by its stratum's size.
+        change = sum(n * (2 * (taken[s] - share * totals[s]) + n) / totals[s] for s, n in seen[group].items())
         if group not in test and change < 0:
             take(group)
 
-    def trains(label: int, without: set[int]) -> bool:
+    def train_has(label: int, without: set[int]) -> bool:
         return any(s[0] == label for group in order if group not in without for s in seen[group])
 
     for label in (REAL, FAKE):  # With few speakers, the shares matter less than having both classes on both sides.
         holders = [group for group in order if any(s[0] == label for s in members[group])]
         holders.sort(key=lambda group: members[group].total())
-        if not trains(label, test):
+        if not train_has(label, test):
             test -= set([group for group in holders if any(s[0] == label for s in seen[group])][-1:])
         if test.isdisjoint(holders):
-            spare = (group for group in holders if trains(REAL, test | {group}) and trains(FAKE, test | {group}))
+            spare = (group for group in holders if train_has(REAL, test | {group}) and train_has(FAKE, test | {group}))
             if (extra := next(spare, None)) is not None:
                 test.add(extra)
     for label in (REAL, FAKE):
-        if not trains(label, test) or not any(s[0] == label for group in test for s in members[group]):
+        if not train_has(label, test) or not any(s[0] == label for group in test for s in members[group]):
             count = sum(any(s[0] == label for s in counts) for counts in members.values())
             raise DatasetError(
                 f"cannot put {LABEL_NAMES[label]} clips in both train and test: they come from {count} independent "

@@ -1,24 +1,30 @@
 """The commands that make and show datasets: build, features, describe, prune."""
 
-import io
 import json
 import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from voiceenv.errors import DatasetError, import_extra
+from voiceenv_cli.dataset_output import describe_dataset, show_description
+
+if TYPE_CHECKING:
+    from feature_pipeline.cases.config import CaseConfig
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="Give up on a file after this.")]
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="Time allowed for a file, or a tool on a segment.")
+]
 _LOG_SECONDS = 10
+_PIPELINE_MODULES = ("av", "librosa", "parselmouth", "scipy", "sklearn", "soxr", "threadpoolctl")
 
 
 def register(app: typer.Typer) -> None:
@@ -35,6 +41,12 @@ def build(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The dataset folder to add a version to.")],
+    cases: Annotated[
+        bool, typer.Option("--cases", help="Also build a case set: segments and tools, for the case game and detect.")
+    ] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file of your own tools and tasks. Implies --cases.")
+    ] = None,
     limit_per_class: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Read at most N of each class from each of the source's splits."),
@@ -67,6 +79,7 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Turn recordings into a dataset, and audit it."""
+    with_cases = cases or config is not None
     _require_pipeline()
     from feature_pipeline.cache import default_cache_folder
     from feature_pipeline.cluster import RayWorkers
@@ -76,33 +89,49 @@ def build(
 
     if math.isnan(timeout):
         raise typer.BadParameter("it is not a number", param_hint="--timeout")
+    case_config = _read_case_config(config) if with_cases else None
     stated = read_provenance(provenance) if provenance else {}
     opened = open_source(source, limit_per_class, audio)
 
     from feature_pipeline import building
-    from feature_pipeline.audit.summary import description, printable
+    from feature_pipeline.audit.summary import printable
+    from voiceenv.dataset.case_sets.reading import has_case_set, open_case_set
     from voiceenv.dataset.reading import open_dataset
 
     print(printable(f"Reading {opened.count:,} recordings from {opened.about['name']}"), file=sys.stderr)
-    with redirect_stdout(sys.stderr), _progress(opened.count) as (advance, tally):  # Ray prints its warnings.
-        fingerprint = building.build(
-            opened,
-            out,
-            RayWorkers(ray, workers, timeout) if ray else LocalWorkers(workers or usable_cores(), timeout),
-            cache or default_cache_folder(),
-            hold_out=[name for name in hold_out if name != "none"] if hold_out else None,
-            provenance=stated,
-            on_result=lambda result: advance("cached" if result.cached else "measured"),
-        )
+    # Ray prints its warnings on standard output, which is kept for the result.
+    with redirect_stdout(sys.stderr), _progress(opened.count) as (advance, counts):
+        pool = RayWorkers(ray, workers, timeout) if ray else LocalWorkers(workers or usable_cores(), timeout)
+        arguments = (opened, out, pool, cache or default_cache_folder())
+        options: dict[str, Any] = {
+            "hold_out": [name for name in hold_out if name != "none"] if hold_out else None,
+            "provenance": stated,
+            "on_result": lambda result: advance("cached" if result.cached else "measured"),
+        }
+        if with_cases:
+            from feature_pipeline.cases.building import build_with_cases
+
+            fingerprint, case_fingerprint = build_with_cases(*arguments, config=case_config, **options)
+        else:
+            fingerprint, case_fingerprint = building.build(*arguments, **options), None
     dataset = open_dataset(out, fingerprint)
-    page, skipped = (str(dataset.folder / name) for name in (building.AUDIT_PAGE, building.SKIPPED_REPORT))
-    described = description(dataset.manifest)
-    run = {"measured": tally["measured"], "cached": tally["cached"], "audit_page": page, "skipped_report": skipped}
-    _show(described | run, as_json)
+    case_set = open_case_set(out, case_fingerprint) if case_fingerprint else None
+    described = describe_dataset(dataset, case_set) | {"measured": counts["measured"], "cached": counts["cached"]}
+    parts = [("", described, dataset.folder)]
+    if case_set:
+        parts.append((" of the case set", described["cases"], case_set.folder))
+    lines = []
+    for name, part, folder in parts:
+        part["audit_page"] = str(folder / building.AUDIT_PAGE)
+        part["skipped_report"] = str(folder / building.SKIPPED_REPORT)
+        lines.append(f"Audit page{name}: {part['audit_page']}")
+        if part["audit"]["skipped"]:
+            lines.append(f"Skipped files{name}: {part['skipped_report']}")
+    show_description(described, as_json)
     if not as_json:
-        print(printable(f"Audit page: {page}"))
-        if described["audit"]["skipped"]:
-            print(printable(f"Skipped files: {skipped}"))
+        print("\n".join(map(printable, lines)))
+    if not with_cases and has_case_set(out):
+        print("The folder's case set was left as it was; add --cases to build it again.", file=sys.stderr)
 
 
 def features(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False) -> None:
@@ -120,87 +149,76 @@ def describe(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a dataset's contents, provenance and audit."""
+    """Show the contents, provenance and audit of a dataset and of its case set."""
     from feature_pipeline.audit.page import render_page
-    from feature_pipeline.audit.summary import description
+    from voiceenv.dataset.case_sets.reading import has_case_set, open_case_set
     from voiceenv.dataset.reading import open_dataset
 
-    described = description(open_dataset(folder).manifest)
+    dataset = None if folder and _has_only_a_case_set(folder) else open_dataset(folder)
+    described = describe_dataset(dataset, open_case_set(folder) if has_case_set(folder) else None)
     if html:
         try:
             html.write_text(render_page(described), "utf-8")
         except OSError as error:
             raise DatasetError(f"cannot write {html}: {error.strerror}") from error
-    _show(described, as_json)
+    show_description(described, as_json)
 
 
 def prune(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: AsJson = False) -> None:
-    """Delete every version of a dataset but the current one."""
+    """Delete every version of a dataset, and of its case set, but the current one."""
     from voiceenv.dataset import writing
+    from voiceenv.dataset.case_sets.reading import has_case_set
+    from voiceenv.dataset.case_sets.writing import prune_case_sets
 
-    deleted = writing.prune(folder)
-    words = f"Deleted {', '.join(deleted)}" if deleted else "There is no old version to delete"
-    print(json.dumps({"deleted": deleted}) if as_json else words)
+    result = {"deleted": [] if _has_only_a_case_set(folder) else writing.prune(folder)}
+    if has_case_set(folder):
+        result["deleted_case_sets"] = prune_case_sets(folder)
+    names = [*result["deleted"], *(f"case set {name}" for name in result.get("deleted_case_sets", ()))]
+    words = f"Deleted {', '.join(names)}" if names else "There is no old version to delete"
+    print(json.dumps(result) if as_json else words)
 
 
-def _require_pipeline() -> None:
+def _has_only_a_case_set(folder: Path) -> bool:
+    from voiceenv.dataset.case_sets.reading import has_case_set
+    from voiceenv.dataset.reading import POINTER
+
+    return has_case_set(folder) and not (folder / POINTER).exists()
+
+
+def _read_case_config(path: Path | None) -> "CaseConfig":
+    config: CaseConfig = import_extra("feature_pipeline.cases.config", "pipeline").read_config(path)
+    if any(tool.name == "neural" for tool in config.tools):
+        _require_pipeline(("huggingface_hub", "onnx", "onnxruntime", "safetensors"))
+    return config
+
+
+def _require_pipeline(modules: tuple[str, ...] = _PIPELINE_MODULES) -> None:
     from importlib.util import find_spec
 
-    for module in ("av", "librosa", "parselmouth", "scipy", "sklearn", "soxr", "threadpoolctl"):
-        if find_spec(module) is None:  # Only the workers import these, which takes seconds.
+    for module in modules:
+        if find_spec(module) is None:  # Importing them takes seconds, so that is left to the workers.
             import_extra(module, "pipeline")
 
 
 @contextmanager
 def _progress(total: int) -> Iterator[tuple[Callable[[str], None], Counter[str]]]:
-    """A bar on a terminal, and a line now and then in a log."""
+    """Show a progress bar on a terminal, and otherwise print a line every few seconds."""
     from rich import progress
     from rich.console import Console
 
-    console, tally = Console(stderr=True), Counter[str]()
+    console, counts = Console(stderr=True), Counter[str]()
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), "left")
     with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task, logged = bar.add_task("", total=total), time.monotonic()
 
         def advance(how: str) -> None:
             nonlocal logged
-            tally[how] += 1
+            counts[how] += 1
             bar.advance(task)
             if not console.is_terminal and time.monotonic() > logged + _LOG_SECONDS:
                 logged, left = time.monotonic(), bar.tasks[0].time_remaining
                 estimate = f", {timedelta(seconds=round(left))} left" if left else ""
-                print(f"{tally.total():,} of {total:,}{estimate}", file=sys.stderr)
+                print(f"{counts.total():,} of {total:,}{estimate}", file=sys.stderr)
 
-        yield advance, tally
-    print(f"Measured {tally['measured']:,} and found {tally['cached']:,} in the cache", file=sys.stderr)
-
-
-def _show(described: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(described))
-        return
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from feature_pipeline.audit.summary import headline, printable, sections
-
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name in any script, on a terminal in any encoding.
-    console = Console(width=None if sys.stdout.isatty() else 120)
-    console.print(Text(printable(headline(described)), "bold"))
-    for section in sections(described):
-        columns = [Column(name, overflow="fold") for name in section.header or ("", "")]
-        table = Table(*columns, box=None, pad_edge=False, show_header=bool(section.header), header_style="underline")
-        for row in section.rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(Text(f"\n{section.title}", "bold"))
-        if section.note:
-            console.print(Text(printable(section.note), "dim"))
-        console.print(table)
-    if described["audit"]:
-        warnings = described["audit"]["warnings"]
-        console.print(Text("\nWarnings" if warnings else "\nNo warnings", "bold"))
-        for warning in warnings:
-            console.print(Text(printable(f"- {warning}"), "yellow"), soft_wrap=not console.is_terminal)
-        console.print()
+        yield advance, counts
+    print(f"Measured {counts['measured']:,} and found {counts['cached']:,} in the cache", file=sys.stderr)

@@ -15,8 +15,8 @@ BINS = 20
 def accuracy_with_interval(right: Floats, labels: Labels, groups: NDArray[np.intp]) -> dict[str, Any]:
     """Balanced accuracy with a 95% Wilson interval.
 
-    One speaker's clips tend to be right or wrong together, so the number of clips is replaced by the number of
-    independent ones that would give the same variance between groups.
+    One speaker's clips tend to be right or wrong together, so the interval uses Kish's effective sample size: the
+    number of independent clips that would have the same variance as the cluster-robust estimate over groups.
     """
     accuracy = balanced_mean(right, labels)
     classes = [labels == label for label in (REAL, FAKE)]
@@ -38,9 +38,14 @@ def accuracy_with_interval(right: Floats, labels: Labels, groups: NDArray[np.int
     }
 
 
-def histogram(values: NDArray[np.floating], labels: Labels) -> dict[str, Any]:
-    """Equal bins from `low` to `high`. The outermost 1% on each side are counted in the end bins."""
-    low, high = (float(f"{edge:.6g}") for edge in np.quantile(values, (0.01, 0.99)))
+def histogram(
+    values: NDArray[np.floating], labels: Labels, limits: tuple[float, float] | None = None
+) -> dict[str, Any]:
+    """Count each class in equal bins between `limits`, by default the 1st and 99th percentiles.
+
+    Values outside the limits are counted in the end bins.
+    """
+    low, high = limits or (float(f"{edge:.6g}") for edge in np.quantile(values, (0.01, 0.99)))
     bins = ((values - low) / ((high - low) or 1) * BINS).clip(0, BINS - 1).astype(np.intp)
     counts = {
         name: np.bincount(bins[labels == label], minlength=BINS).tolist() for label, name in enumerate(LABEL_NAMES)

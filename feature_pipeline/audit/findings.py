@@ -76,7 +76,7 @@ def _overlap(selection: Selection) -> list[dict[str, Any]]:
         speakers[clip.split].add(clip.speaker)
         files[clip.split].add(clip.origin)
         if selection.split_by_source:
-            dropped.update(frozenset((clip.split, twin.column("split"))) for twin in clip.duplicates)
+            dropped.update(frozenset((clip.split, copy.column("split"))) for copy in clip.duplicates)
     return [
         {
             "splits": list(pair),

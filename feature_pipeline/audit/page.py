@@ -1,9 +1,10 @@
 """The audit as one HTML page, with no script and nothing to fetch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
+from feature_pipeline.audit.case_summary import case_headline, case_sections
 from feature_pipeline.audit.summary import Section, headline, printable, sections
 
 _WIDTH, _HEIGHT = 240, 70
@@ -16,6 +17,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: .25rem 1.4rem .25rem 0; border-bottom: 1px solid var(--rule) }
 .warnings { background: #e8710a1f; border-left: 4px solid var(--fake); padding: .6rem 1rem .6rem 2rem }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1.2rem }
+@media (min-width: 50rem) { .by-channel { grid-template-columns: repeat(3, 1fr) } } * + h1 { margin-top: 3rem }
 figure { margin: 0 } svg { width: 100%; display: block; border-bottom: 1px solid var(--rule) }
 path { fill: currentColor; fill-opacity: .3; stroke: currentColor; stroke-width: 1.2 }
 .real { color: var(--real) } .fake { color: var(--fake) } path.fake { stroke-dasharray: 4 2 }
@@ -28,28 +30,63 @@ _LEGEND = (
 
 
 def render_page(described: Mapping[str, Any]) -> str:
-    title, audit = _text(headline(described)), described["audit"]
+    """`described` is a classic dataset's description, or has a case set's under the key `cases`, or both."""
+    has_classic, cases = "clips" in described, described.get("cases")
+    title = _text(headline(described) if has_classic else case_headline(described["cases"]))
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">',
-        f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
+        f"<title>{title}</title><style>{_STYLE}</style>",
     ]
+    if has_classic:
+        parts.append(f"<h1>{title}</h1>")
+        if cases:
+            parts.append('<p><a href="#cases">The case set and its tools</a> follow the classic tables.</p>')
+        parts += _classic_part(described)
+    if cases:
+        parts.append(f'<h1 id="cases">{_text(case_headline(cases))}</h1>')
+        parts += _case_part(cases, with_provenance=cases["provenance"] != described.get("provenance"))
+    return "\n".join([*parts, "</html>\n"])
+
+
+def _classic_part(described: Mapping[str, Any]) -> Iterator[str]:
+    audit = described["audit"]
     if audit:
-        items = "".join(f"<li>{_text(warning)}</li>" for warning in audit["warnings"])
-        parts.append(f'<h2>Warnings</h2><ul class="warnings">{items}</ul>' if items else "<p>No warnings.</p>")
-    parts += map(_table, sections(described))
+        yield _warnings(audit["warnings"])
+    yield from map(_table, sections(described))
     if audit:
         properties = [
             _plot(s["name"].replace("_", " "), f"accuracy {s['accuracy']:.2f}", s["histogram"], s["unit"])
             for s in audit["shortcuts"]
         ]
+        yield _plots("Distributions of what is not the voice", "In a fair test the two coincide.", properties)
         features = [_plot(f["name"], f"AUC {f['auc']:.2f}", f["histogram"], "") for f in audit["features"]]
-        for heading, note, plots in (
-            ("Distributions of what is not the voice", "In a fair test the two lie on top of each other.", properties),
-            ("Distributions of the features", "Clean audio, train split, the most telling first.", features),
-        ):
-            parts += [f'<h2>{heading}</h2><p>{_LEGEND} {note}</p><div class="plots">', *plots, "</div>"]
-    return "\n".join([*parts, "</html>\n"])
+        yield _plots("Distributions of the features", "Clean audio, train split, the most informative first.", features)
+
+
+def _case_part(cases: Mapping[str, Any], *, with_provenance: bool) -> Iterator[str]:
+    audit = cases["audit"]
+    if audit:
+        yield _warnings(audit["warnings"])
+    yield from map(_table, case_sections(cases, with_provenance=with_provenance))
+    if audit:
+        plots = [
+            _plot(f"{name}, {channel}", f"skill {found['all']['skill']:.2f}", found["histogram"], "")
+            for name, tool in audit["tools"].items()
+            for channel, found in tool["channels"].items()
+            if found["all"]
+        ]
+        note = f"Split: {audit['tested_on']}. A reading above 0 points to fake."
+        yield _plots("Distributions of the readings", note, plots, "plots by-channel")
+
+
+def _warnings(warnings: Sequence[str]) -> str:
+    items = "".join(f"<li>{_text(warning)}</li>" for warning in warnings)
+    return f'<h2>Warnings</h2><ul class="warnings">{items}</ul>' if items else "<p>No warnings.</p>"
+
+
+def _plots(heading: str, note: str, plots: Sequence[str], css_class: str = "plots") -> str:
+    return "\n".join([f'<h2>{heading}</h2><p>{_LEGEND} {_text(note)}</p><div class="{css_class}">', *plots, "</div>"])
 
 
 def _text(text: str) -> str:
@@ -57,7 +94,9 @@ def _text(text: str) -> str:
 
 
 def _table(section: Section) -> str:
-    rows = [("th", section.header)] * bool(section.header) + [("td", row) for row in section.rows]
+    rows = [("td", row) for row in section.rows]
+    if section.header:
+        rows.insert(0, ("th", section.header))
     body = "".join("<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row) + "</tr>" for tag, row in rows)
     return f'<h2>{section.title}</h2><p>{_text(section.note)}</p><div class="scroll"><table>{body}</table></div>'
 
@@ -72,7 +111,7 @@ def _plot(name: str, figure: str, histogram: Mapping[str, Any], unit: str) -> st
     paths = []
     for side, (label, values) in enumerate(shares.items()):
         tops = [f"V{_HEIGHT - value * scale:.0f}" for value in values]
-        if named:  # Bars side by side.
+        if named:  # Each category gets one bar for each class, side by side.
             bars = (
                 f"M{step * (i + 0.2 + 0.3 * side):.0f} {_HEIGHT}{top}h{step * 0.28:.0f}V{_HEIGHT}"
                 for i, top in enumerate(tops)
@@ -91,5 +130,5 @@ def _plot(name: str, figure: str, histogram: Mapping[str, Any], unit: str) -> st
         f"<figure><figcaption>{_text(name)} <small>{figure}</small></figcaption>"
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{_text(name)} of real and fake clips">'
         f"{''.join(paths)}</svg>"
-        f'<div class="axis{" named" * named}">{axis}</div></figure>'
+        f'<div class="axis{" named" if named else ""}">{axis}</div></figure>'
     )

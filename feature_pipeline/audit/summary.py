@@ -9,6 +9,8 @@ _MAX_NAMES = 20
 
 
 class Section(NamedTuple):
+    """One titled table of plain text, with a note above it."""
+
     title: str
     note: str
     rows: list[tuple[str, ...]]
@@ -16,7 +18,7 @@ class Section(NamedTuple):
 
 
 def description(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """All of the manifest that is about the data. `audit` is null for a version that was written without one."""
+    """Return the parts of the manifest that describe the data. `audit` is null if it was written without one."""
     return {
         "fingerprint": manifest["fingerprint"],
         "format_version": manifest["format_version"],
@@ -37,8 +39,7 @@ def headline(described: Mapping[str, Any]) -> str:
 
 
 def sections(described: Mapping[str, Any]) -> Iterator[Section]:
-    provenance = {key: value for key, value in described["provenance"].items() if key != "name" and value != ""}
-    yield Section("Provenance", "", list(_flattened(provenance)))
+    yield provenance_section(described["provenance"])
     audit = described["audit"]
     if not audit:
         rows = [(name, str(split["real"]), str(split["fake"])) for name, split in described["splits"].items()]
@@ -51,7 +52,7 @@ def sections(described: Mapping[str, Any]) -> Iterator[Section]:
     if audit["tasks"]:
         yield _tasks(audit, described["build"]["adversarial"]["share"])
     yield Section(
-        "Most telling features",
+        "Most informative features",
         "Clean audio, train split. AUC is the chance that a fake has the higher value; 0.5 says nothing.",
         [
             (f["name"], f"{f['auc']:.2f}", f["fakes_are"], f["typical_real"], f["typical_fake"])
@@ -65,7 +66,7 @@ def sections(described: Mapping[str, Any]) -> Iterator[Section]:
         [
             (
                 s["name"].replace("_", " "),
-                _accuracy(s),
+                format_accuracy(s),
                 s["typical_real"],
                 s["typical_fake"],
                 "yes" if s["gives_away"] else "no",
@@ -77,19 +78,28 @@ def sections(described: Mapping[str, Any]) -> Iterator[Section]:
 
 
 def printable(text: str) -> str:
-    """Text from a source with its control characters spelled out, so that it cannot steer a terminal."""
+    """Spell out the control characters in text from a source, so that it cannot send commands to a terminal."""
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def provenance_section(provenance: Mapping[str, Any]) -> Section:
+    shown = {key: value for key, value in provenance.items() if key != "name" and value != ""}
+    return Section("Provenance", "", list(_flattened(shown)))
+
+
+def list_generators(counts: Mapping[str, int], trained: Mapping[str, int]) -> str:
+    names = [f"{name} {count}" + ("" if name in trained else " (unseen)") for name, count in counts.items()]
+    if len(names) > _MAX_NAMES:
+        names[_MAX_NAMES:] = [f"and {len(names) - _MAX_NAMES} more"]
+    return ", ".join(names) or "-"
 
 
 def _splits(audit: Mapping[str, Any]) -> Section:
     trained = audit["splits"]["train"]["generators"]
     rows: list[tuple[str, ...]] = []
     for name, split in audit["splits"].items():
-        generators = [f"{g} {n}" + ("" if g in trained else " (unseen)") for g, n in split["generators"].items()]
-        if len(generators) > _MAX_NAMES:
-            generators[_MAX_NAMES:] = [f"and {len(generators) - _MAX_NAMES} more"]
         counts = (split["real"], split["fake"], split["speakers"] or "-")
-        rows.append((name, *map(str, counts), ", ".join(generators) or "-"))
+        rows.append((name, *map(str, counts), list_generators(split["generators"], trained)))
     shared = [
         f"{' and '.join(o['splits'])} share {o['speakers']} named speakers and {o['recordings']} recordings"
         for o in audit["overlap"][:_MAX_NAMES]
@@ -107,22 +117,22 @@ def _tasks(audit: Mapping[str, Any], share: float) -> Section:
     rows: list[tuple[str, ...]] = [
         (
             name.removesuffix("_detection"),
-            _accuracy(t),
+            format_accuracy(t),
             f"{t['skill']:.2f}",
-            _accuracy(t["seen"]),
-            _accuracy(t["unseen"]),
+            format_accuracy(t["seen"]),
+            format_accuracy(t["unseen"]),
         )
         for name, t in audit["tasks"].items()
     ]
     return Section("A plain classifier", note, rows, ("task", "accuracy", "skill", "seen", "unseen"))
 
 
-def _accuracy(result: Mapping[str, Any] | None) -> str:
+def format_accuracy(result: Mapping[str, Any] | None) -> str:
     return "{:.2f} ({:.2f}-{:.2f})".format(result["accuracy"], *result["interval"]) if result else "-"
 
 
 def _flattened(provenance: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
-    """A row for each key, or for each item of its list."""
+    """Yield a row for each key, or for each item if the key holds a list."""
 
     def words(value: Any) -> str:
         if isinstance(value, dict):

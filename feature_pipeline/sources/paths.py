@@ -17,6 +17,11 @@ def shown(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
 
 
+def name_key(written: str) -> str:
+    """Return the same text for a path whatever its case, its slashes and its Unicode form. Empty text stays empty."""
+    return written and _fold(_slashed(written))
+
+
 def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
     """Each folder with its files, following links, without what is hidden or what archivers leave behind."""
 

@@ -11,7 +11,7 @@ from voiceenv.errors import DatasetError, quoted
 
 MAX_ROW_CHARACTERS = 4096  # A clip's row is sent with every verdict on it.
 MAX_SECONDS = 1e6
-_BLANKS = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "unknown"}
+BLANKS = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null", "unknown"}
 _SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "mono": None, "both": None, "mix": None}
 
 
@@ -28,7 +28,7 @@ def read_columns(cells: dict[str, str]) -> tuple[dict[str, str], Excerpt]:
         raise DatasetError(f"its columns hold more than {MAX_ROW_CHARACTERS} characters; drop the long ones")
     columns = {name: sys.intern(value) for name, value in cells.items()}
     for name in columns.keys() & {"speaker", "generator", "split", "channel", "start", "end"}:
-        if columns[name].casefold() in _BLANKS:
+        if columns[name].casefold() in BLANKS:
             columns[name] = ""
     if split := columns.get("split"):
         standard = SPLITS.get(squash(split))

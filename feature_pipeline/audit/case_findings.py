@@ -1,0 +1,133 @@
+"""Works out a case set's audit, as plain data for its manifest: what each tool is worth, and where it has no value."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.special
+import scipy.stats
+from numpy.typing import NDArray
+
+from feature_pipeline.audit.accuracy import accuracy_with_interval, histogram
+from feature_pipeline.audit.case_cautions import case_cautions
+from feature_pipeline.cases.readings import FittedReadings
+from feature_pipeline.cases.segment_table import SegmentTable
+from feature_pipeline.classifier import Floats, balanced_mean, correctness
+from voiceenv.cases.tasks import CHANNELS, MAX_READING
+from voiceenv.features import FAKE, LABEL_NAMES, REAL
+
+Mask = NDArray[np.bool_]
+
+# Being unavailable predicts the label if the classes' shares differ by this much, and the difference is significant.
+MIN_UNAVAILABLE_GAP = 0.05
+MAX_P_VALUE = 0.01
+
+
+def audit_cases(table: SegmentTable, fitted: FittedReadings, tool_names: Sequence[str]) -> dict[str, Any]:
+    splits = _splits(table)
+    # Train is the last resort. Its readings are cross-fitted, so they too are of speakers that their fit never saw.
+    candidates = [name for name in ("test", "validation", *splits) if name in splits and name != "train"]
+    tested_on = next((name for name in candidates if splits[name]["real"] and splits[name]["fake"]), "train")
+    recordings = np.unique([segment.clip.measurement.id for segment in table.segments], return_inverse=True)[1]
+    tools = {
+        name: {
+            "channels": {
+                channel: {
+                    **_skills(table, fitted.readings[:, number, column], table.splits == tested_on),
+                    "unavailable": unavailability(
+                        np.isnan(fitted.readings[:, number, column]), table.labels, recordings
+                    ),
+                }
+                for number, channel in enumerate(CHANNELS)
+            },
+            "failures": fitted.failures[name],
+        }
+        for column, name in enumerate(tool_names)
+    }
+    without_segments: dict[str, Counter[str]] = defaultdict(Counter)
+    for recording, why in table.left_out:
+        without_segments[why.cause][LABEL_NAMES[recording.label]] += 1
+    splits_of_original = defaultdict(set)
+    for original, split in zip(table.originals.tolist(), table.splits.tolist(), strict=True):
+        splits_of_original[original].add(split)
+    findings = {
+        "splits": splits,
+        "skipped": {cause: {name: n[name] for name in LABEL_NAMES} for cause, n in without_segments.items()},
+        "segments_with_copies": int((np.bincount(table.originals)[table.originals] > 1).sum()),
+        "originals_in_several_splits": sum(len(names) > 1 for names in splits_of_original.values()),
+        "tested_on": tested_on,
+        "tools": tools,
+    }
+    return {"warnings": [*case_cautions(findings), *(f"{note}." for note in table.notes)], **findings}
+
+
+def held_out_accuracy(table: SegmentTable, readings: Floats) -> float | None:
+    """Return the balanced accuracy that agents are told: on validation and cross-fitted train, and never on test."""
+    rows = np.isin(table.splits, ("train", "validation")) & ~np.isnan(readings)
+    labels = table.labels[rows]
+    if len(np.unique(labels)) < 2:
+        return None
+    return round(balanced_mean(correctness(scipy.special.expit(readings[rows]), labels), labels), 2)
+
+
+def unavailability(missing: Mask, labels: NDArray[np.uint8], recordings: NDArray[np.intp]) -> dict[str, Any]:
+    """Return each class's share of unavailable readings, and whether the difference is more than chance.
+
+    One recording's segments tend to fail together, so Fisher's exact test counts recordings. A recording counts as
+    unavailable if at least half of its segments are.
+    """
+    shares = [float(missing[labels == label].mean()) for label in (REAL, FAKE)]
+    sizes = np.bincount(recordings)
+    is_missing, is_fake = np.bincount(recordings, missing) * 2 >= sizes, np.bincount(recordings, labels) > 0
+    counts = [[int((rows & is_missing).sum()), int((rows & ~is_missing).sum())] for rows in (~is_fake, is_fake)]
+    p_value = float(scipy.stats.fisher_exact(counts).pvalue)
+    gap = abs(shares[FAKE] - shares[REAL])
+    return {
+        "real": round(shares[REAL], 4),
+        "fake": round(shares[FAKE], 4),
+        "accuracy": round(0.5 + gap / 2, 4),
+        "p_value": float(f"{p_value:.2g}"),
+        "predicts_label": gap >= MIN_UNAVAILABLE_GAP and p_value < MAX_P_VALUE,
+    }
+
+
+def _splits(table: SegmentTable) -> dict[str, Any]:
+    found = {}
+    for name in sorted(set(table.splits.tolist()), key=lambda name: (name != "train", name == "test", name)):
+        clips = [table.segments[row].clip for row in np.flatnonzero(table.splits == name).tolist()]
+        recordings = {clip.measurement.id: clip.recording.label for clip in clips}
+        found[name] = {
+            "real": sum(clip.recording.label == REAL for clip in clips),
+            "fake": sum(clip.recording.label == FAKE for clip in clips),
+            "recordings": {word: list(recordings.values()).count(label) for label, word in enumerate(LABEL_NAMES)},
+            "speakers": len({clip.speaker for clip in clips} - {""}),
+            "generators": dict(sorted(Counter(clip.generator for clip in clips if clip.generator).items())),
+        }
+    return found
+
+
+def _skills(table: SegmentTable, readings: Floats, tested: Mask) -> dict[str, Any]:
+    """Score the available readings of the tested segments. Each part of the fakes is set against all the real ones."""
+    rows = tested & ~np.isnan(readings)
+    values, labels, groups, generators = readings[rows], table.labels[rows], table.groups[rows], table.generators[rows]
+    probabilities = scipy.special.expit(values)
+    trained = set(table.generators[table.splits == "train"].tolist())
+    named, seen = generators != "", np.isin(generators, list(trained))
+
+    def score(fakes: Mask) -> dict[str, Any] | None:
+        if not (fakes.any() and (labels == REAL).any()):
+            return None
+        part = fakes | (labels == REAL)
+        p, truth = probabilities[part], labels[part]
+        skill = round(balanced_mean(1 - 4 * (p - truth) ** 2, truth), 4)
+        return {"skill": skill, **accuracy_with_interval(correctness(p, truth), truth, groups[part])}
+
+    by_generator = {name: score(generators == name) for name in sorted(set(generators[named].tolist()))}
+    return {
+        "all": score(labels == FAKE),
+        "seen": score(named & seen),
+        "unseen": score(named & ~seen),
+        "generators": {name: {"seen": name in trained, **found} for name, found in by_generator.items() if found},
+        "histogram": histogram(values, labels, (-MAX_READING, MAX_READING)) if len(values) else None,
+    }

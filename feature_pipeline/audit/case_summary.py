@@ -1,0 +1,153 @@
+"""A case set's description as one JSON document, and as the sections that the terminal and the page both show."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from feature_pipeline.audit.summary import Section, format_accuracy, list_generators, provenance_section
+
+_MAX_GENERATOR_ROWS = 40
+
+
+def case_description(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parts of the manifest that describe the data. `audit` is null if the set was written without one."""
+    return {
+        "fingerprint": manifest["fingerprint"],
+        "format_version": manifest["format_version"],
+        "segments": manifest["segments"],
+        "splits": {
+            name: {label: split[label]["segments"] for label in ("real", "fake")}
+            for name, split in manifest["splits"].items()
+        },
+        "channels": list(manifest["channels"]),
+        "tools": {tool["name"]: _without_name(tool) for tool in manifest["tools"]},
+        "tasks": {task["name"]: _without_name(task) for task in manifest["tasks"]},
+        "provenance": manifest.get("provenance", {}),
+        "build": manifest.get("build"),
+        "audit": manifest.get("audit"),
+    }
+
+
+def case_headline(cases: Mapping[str, Any]) -> str:
+    name = cases["provenance"].get("name", "dataset")
+    return f"Case set of {name}: {cases['segments']:,} segments, fingerprint {cases['fingerprint']}"
+
+
+def case_sections(cases: Mapping[str, Any], *, with_provenance: bool) -> Iterator[Section]:
+    audit = cases["audit"]
+    if with_provenance:
+        yield provenance_section(cases["provenance"])
+    yield _segments(cases)
+    if audit and audit["skipped"]:
+        rows = [(cause, str(counts["real"]), str(counts["fake"])) for cause, counts in audit["skipped"].items()]
+        note = "The case set's skipped.csv lists each with its reason."
+        yield Section("Recordings without a segment", note, list(rows), ("cause", "real", "fake"))
+    yield _tasks(cases["tasks"])
+    yield _tools(cases)
+    if audit:
+        yield _skill_by_channel(audit)
+        if (by_generator := _skill_by_generator(audit, cases["channels"])).rows:
+            yield by_generator
+        yield _unavailable(audit)
+
+
+def _without_name(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key != "name"}
+
+
+def _segments(cases: Mapping[str, Any]) -> Section:
+    audit = cases["audit"]
+    rows: list[tuple[str, ...]]
+    if not audit:
+        rows = [(name, str(split["real"]), str(split["fake"])) for name, split in cases["splits"].items()]
+        return Section("Segments", "This case set was written without an audit.", rows, ("split", "real", "fake"))
+    trained = audit["splits"]["train"]["generators"]
+    rows = [
+        (name, str(s["real"]), str(s["fake"]), str(s["speakers"] or "-"), list_generators(s["generators"], trained))
+        for name, s in audit["splits"].items()
+    ]
+    note = f"{audit['segments_with_copies']:,} segments are an original or a copy of one. No case holds both."
+    return Section("Segments", note, rows, ("split", "real", "fake", "speakers", "generators"))
+
+
+def _tasks(tasks: Mapping[str, Any]) -> Section:
+    header: tuple[str, ...] = ("task", "segments", "channels", "fake segments")
+    rows: list[tuple[str, ...]] = [
+        (name, "{} to {}".format(*task["segments"]), ", ".join(task["channels"]), task["fake"])
+        for name, task in tasks.items()
+    ]
+    if all("playable_splits" in task for task in tasks.values()):  # The commands add this key; a manifest lacks it.
+        playable = (", ".join(task["playable_splits"]) or "no split" for task in tasks.values())
+        header, rows = (*header, "playable in"), [(*row, splits) for row, splits in zip(rows, playable, strict=True)]
+    return Section("Case tasks", "", rows, header)
+
+
+def _tools(cases: Mapping[str, Any]) -> Section:
+    rows: list[tuple[str, ...]] = []
+    for name, tool in cases["tools"].items():
+        kind = " ".join(str(tool["definition"][key]) for key in ("kind", "source") if key in tool["definition"])
+        accuracies = [tool["accuracy"].get(channel) for channel in cases["channels"]]
+        rows.append((name, kind or "-", f"{tool['price']:g}", *("-" if a is None else f"{a:.2f}" for a in accuracies)))
+    note = "What agents are told: the price, and the balanced accuracy on held-out speakers of train and validation."
+    return Section("Tools", note, rows, ("tool", "kind", "price", *cases["channels"]))
+
+
+def _skill_by_channel(audit: Mapping[str, Any]) -> Section:
+    rows: list[tuple[str, ...]] = [
+        (name, channel, format_accuracy(found["all"]), *(_skill(found[part]) for part in ("all", "seen", "unseen")))
+        for name, tool in audit["tools"].items()
+        for channel, found in tool["channels"].items()
+    ]
+    note = (
+        f"One reading of one segment, scored on {audit['tested_on']}: balanced accuracy with a 95% interval, skill, "
+        "and skill with only the generators seen or unseen in train. Skill is 1 when perfect and 0 when guessing."
+    )
+    return Section("Skill of each tool", note, rows, ("tool", "channel", "accuracy", "skill", "seen", "unseen"))
+
+
+def _skill_by_generator(audit: Mapping[str, Any], channels: list[str]) -> Section:
+    trained, tested = (audit["splits"][name]["generators"] for name in ("train", audit["tested_on"]))
+    names = sorted(tested, key=lambda name: (name in trained, name))
+    rows: list[tuple[str, ...]] = [
+        (
+            name,
+            "seen" if name in trained else "unseen",
+            str(tested[name]),
+            *(
+                " / ".join(_skill(tool["channels"][channel]["generators"].get(name)) for channel in channels)
+                for tool in audit["tools"].values()
+            ),
+        )
+        for name in names[:_MAX_GENERATOR_ROWS]
+    ]
+    note = f"Each generator against all real segments of {audit['tested_on']}, as {' / '.join(channels)}."
+    if len(names) > _MAX_GENERATOR_ROWS:
+        note += f" The JSON has {len(names) - _MAX_GENERATOR_ROWS} more generators."
+    return Section("Skill by generator", note, rows, ("generator", "in train", "segments", *audit["tools"]))
+
+
+def _unavailable(audit: Mapping[str, Any]) -> Section:
+    rows: list[tuple[str, ...]] = []
+    for name, tool in audit["tools"].items():
+        for channel, found in tool["channels"].items():
+            shares = found["unavailable"]
+            if shares["real"] or shares["fake"]:
+                predicts = "yes" if shares["predicts_label"] else "no"
+                rows.append(
+                    (
+                        name,
+                        channel,
+                        f"{shares['real']:.1%}",
+                        f"{shares['fake']:.1%}",
+                        predicts,
+                        ", ".join(tool["failures"]),
+                    )
+                )
+    if not rows:
+        return Section("Unavailable readings", "Every tool has a value for every segment in every channel.", [])
+    note = "The share of each class for which a tool has no value, over all splits. In a fair test they are equal."
+    header = ("tool", "channel", "real", "fake", "predicts the label", "the tool's causes")
+    return Section("Unavailable readings", note, rows, header)
+
+
+def _skill(result: Mapping[str, Any] | None) -> str:
+    return f"{round(result['skill'], 2) + 0:.2f}" if result else "-"  # Adding 0 turns -0.0 into 0.0.

@@ -1,0 +1,1 @@
+"""Builds a case set: segments measured by tools in three channels, with the fits that turn values into readings."""

@@ -1,0 +1,173 @@
+"""Builds a case set, either along with the classic tables or on its own."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from feature_pipeline.audit.case_findings import audit_cases, held_out_accuracy
+from feature_pipeline.audit.case_summary import case_description
+from feature_pipeline.audit.page import render_page
+from feature_pipeline.batch import RecordingResult
+from feature_pipeline.building import (
+    AUDIT_PAGE,
+    SKIPPED_REPORT,
+    full_provenance,
+    measure_and_select,
+    skipped_csv,
+    write_classic,
+)
+from feature_pipeline.cache import recipe
+from feature_pipeline.cases.config import CaseConfig, read_config
+from feature_pipeline.cases.measuring import SEGMENTS, SegmentMeasurer
+from feature_pipeline.cases.readings import FittedReadings, fit_readings
+from feature_pipeline.cases.segment_table import SegmentTable, segment_table
+from feature_pipeline.clips import Selection
+from feature_pipeline.recording import Recording
+from feature_pipeline.sources.source import Source
+from feature_pipeline.tools.column import check_column
+from feature_pipeline.tools.definition import ToolDefinition
+from feature_pipeline.tools.restoring import relative_paths, stored_definition
+from feature_pipeline.workers import Workers
+from voiceenv.cases.tasks import CHANNELS, Tool
+from voiceenv.dataset.case_sets.reading import case_set_folder
+from voiceenv.dataset.case_sets.writing import write_case_set
+from voiceenv.dataset.writing import check_writable
+
+OnResult = Callable[[RecordingResult], None]
+
+
+@dataclass(frozen=True)
+class _FittedCases:
+    """A case set that is ready to be written."""
+
+    config: CaseConfig
+    selection: Selection
+    table: SegmentTable
+    fitted: FittedReadings
+
+
+def build_with_cases(
+    source: Source,
+    out: Path,
+    workers: Workers,
+    cache_folder: Path,
+    *,
+    config: CaseConfig | None = None,
+    hold_out: Sequence[str] | None = None,
+    provenance: Mapping[str, Any] | None = None,
+    on_result: OnResult = lambda result: None,
+) -> tuple[str, str]:
+    """Add a classic version and a case set to the dataset folder `out`, and return their fingerprints.
+
+    The source is read once for both, and nothing is written until the tools are fitted. Closes the workers.
+    """
+    with closing(workers):
+        check_writable(out)
+        cases = _measure_and_fit(source, out, workers, cache_folder, config, hold_out, on_result, degraded=True)
+    fingerprint = write_classic(source, cases.selection, out, provenance or {})
+    return fingerprint, _write(cases, source, out, provenance or {}, fingerprint)
+
+
+def build_case_set(
+    source: Source,
+    out: Path,
+    workers: Workers,
+    cache_folder: Path,
+    *,
+    config: CaseConfig | None = None,
+    hold_out: Sequence[str] | None = None,
+    provenance: Mapping[str, Any] | None = None,
+    on_result: OnResult = lambda result: None,
+) -> str:
+    """Add only a case set to the folder `out`, and return its fingerprint. Closes the workers."""
+    with closing(workers):
+        cases = _measure_and_fit(source, out, workers, cache_folder, config, hold_out, on_result, degraded=False)
+    return _write(cases, source, out, provenance or {}, None)
+
+
+def _measure_and_fit(
+    source: Source,
+    out: Path,
+    workers: Workers,
+    cache_folder: Path,
+    config: CaseConfig | None,
+    hold_out: Sequence[str] | None,
+    on_result: OnResult,
+    *,
+    degraded: bool,
+) -> _FittedCases:
+    check_writable(case_set_folder(out))
+    config = config or read_config(None)
+    recordings = _with_columns_checked(source.recordings, [tool for tool in config.tools if tool.kind == "column"])
+    tools = tuple(tool.identified() for tool in config.tools)
+    with closing(SegmentMeasurer(tools, cache_folder)) as measurer:
+        measure_segments = partial(measurer.measure, workers)
+        selection = measure_and_select(
+            recordings, workers, cache_folder, hold_out, on_result, degraded=degraded, measure_segments=measure_segments
+        )
+        with threadpool_limits(1):  # A fit's rounding depends on the number of threads.
+            table = segment_table(selection)
+            fitted = fit_readings(table, tools, measurer)
+    return _FittedCases(CaseConfig(tools, config.tasks), selection, table, fitted)
+
+
+def _with_columns_checked(recordings: Iterable[Recording], tools: Sequence[ToolDefinition]) -> Iterable[Recording]:
+    """Check a list's cells before any audio is measured, and a stream's cells as its rows arrive."""
+
+    def checked_stream() -> Iterator[Recording]:
+        for recording in recordings:
+            for tool in tools:
+                check_column(tool, [recording])
+            yield recording
+
+    if not isinstance(recordings, list):
+        return checked_stream()
+    for tool in tools:
+        check_column(tool, recordings)
+    return recordings
+
+
+def _write(
+    cases: _FittedCases, source: Source, out: Path, provenance: Mapping[str, Any], dataset_fingerprint: str | None
+) -> str:
+    table, readings, definitions = cases.table, cases.fitted.readings, cases.config.tools
+    tools = [
+        Tool(
+            tool.name,
+            tool.description,
+            tool.price,
+            {channel: held_out_accuracy(table, readings[:, number, column]) for number, channel in enumerate(CHANNELS)},
+            stored_definition(tool),
+        )
+        for column, tool in enumerate(definitions)
+    ]
+    left_out = [*cases.selection.left_out, *table.left_out]
+    about = {
+        "provenance": full_provenance(source, provenance),
+        "build": {
+            "source": source.about,
+            "recipe": recipe() | {SEGMENTS.name: SEGMENTS.version},
+            "dataset_fingerprint": dataset_fingerprint,
+            "tool_paths": relative_paths(definitions, out),
+        },
+        "audit": audit_cases(table, cases.fitted, [tool.name for tool in tools]),
+    }
+
+    def reports(manifest: Mapping[str, Any]) -> dict[str, str]:
+        return {AUDIT_PAGE: render_page({"cases": case_description(manifest)}), SKIPPED_REPORT: skipped_csv(left_out)}
+
+    return write_case_set(
+        out,
+        segments=table.rows(),
+        readings=readings,
+        tools=tools,
+        tasks=cases.config.tasks,
+        fits=cases.fitted.fits,
+        about=about,
+        reports=reports,
+    )

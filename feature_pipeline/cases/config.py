@@ -1,0 +1,213 @@
+"""Reads the TOML file in which users declare tools and tasks. Every error names the key at fault."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from feature_pipeline.tools.builtin import DESCRIPTIONS
+from feature_pipeline.tools.definition import ToolDefinition
+from voiceenv.cases.tasks import BUILT_IN_TASKS, DEFAULT_PRICES, MAX_TOOLS, CaseTask, Tool
+from voiceenv.errors import DatasetError, quoted, unknown
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+MAX_BYTES = 256 << 10
+
+_COMMON_KEYS: dict[str, type] = {"price": float, "description": str, "enabled": bool}
+# The keys that each kind of tool takes besides the common ones. A user's tool has one key that is named for its kind.
+_KIND_KEYS: dict[str, dict[str, type]] = {
+    "column": {"column": str},
+    "python": {"python": str, "version": str},
+    "onnx": {"onnx": str, "output": str, "version": str},
+    "model": {"model": str, "layers": int, "version": str},
+}
+_TASK_KEYS: dict[str, type] = {"segments": list, "channels": list, "fake": str, "description": str, "enabled": bool}
+_TYPE_NAMES = {
+    float: "a number, such as 0.05",
+    int: "a whole number",
+    str: "text in quotes",
+    bool: "true or false",
+    list: "a list in square brackets",
+    dict: "a table",
+}
+_PYTHON_TARGET = re.compile(r"(.+\.py|\w+(\.\w+)*):\w+(\.\w+)*")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+# Agents read a tool's description, so the default does not name the user's files or columns.
+_DEFAULT_DESCRIPTIONS = {
+    "column": "A score that was given to the whole recording that the segment comes from.",
+    "python": "A detector that was added to this dataset.",
+    "onnx": "A detection model that was added to this dataset.",
+    "model": "A speech model that was added to this dataset.",
+}
+
+
+@dataclass(frozen=True)
+class CaseConfig:
+    """The tools and tasks of a case set: the built-in ones that are kept, followed by the user's own."""
+
+    tools: tuple[ToolDefinition, ...]
+    tasks: tuple[CaseTask, ...]
+
+
+def read_config(path: Path | None) -> CaseConfig:
+    """With no path, return the built-in tools and tasks. Reading a config runs none of the code that it names."""
+    if path is None:
+        return _parse({}, "")
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise DatasetError(f"it is larger than {MAX_BYTES >> 10} KiB")
+        return _parse(tomllib.loads(content.decode("utf-8-sig")), os.path.dirname(os.path.abspath(path)))
+    except OSError as error:
+        raise DatasetError(f"cannot read the config {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise DatasetError(f"{path.name} is not UTF-8 text, which TOML requires; save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DatasetError(f"{path.name} is not valid TOML: {error}{_offending_line(content, error)}") from error
+    except DatasetError as error:
+        raise DatasetError(f"{path.name}: {error}") from None
+
+
+def _offending_line(content: bytes, error: Exception) -> str:
+    """Quote the line, which shows the key. Before Python 3.14 only the parser's message holds the line's number."""
+    place = re.search(r"line (\d+)", str(error))
+    lines = content.decode("utf-8-sig").split("\n")
+    return f": {quoted(lines[min(int(place[1]), len(lines)) - 1].strip(), 100)}" if place else ""
+
+
+def _parse(document: dict[str, Any], folder: str) -> CaseConfig:
+    _check_keys("", document, {"tools": dict, "tasks": dict})
+    tool_tables = {name: {} for name in DEFAULT_PRICES} | document.get("tools", {})
+    task_tables = {name: {} for name in BUILT_IN_TASKS} | document.get("tasks", {})
+    tools = [tool for name, table in tool_tables.items() if (tool := _tool(name, table, folder))]
+    tasks = [task for name, table in task_tables.items() if (task := _task(name, table))]
+    if not 1 <= len(tools) <= MAX_TOOLS:
+        raise DatasetError(f"tools: a case set needs 1 to {MAX_TOOLS} tools, and this config leaves {len(tools)}")
+    if not tasks:
+        raise DatasetError("tasks: a case set needs a task, and this config leaves none")
+    return CaseConfig(tuple(tools), tuple(tasks))
+
+
+def _tool(name: str, table: Any, folder: str) -> ToolDefinition | None:
+    where = f"tools.{name}"
+    _require_table(where, table)
+    if type(table.get("version")) in (int, float):
+        table["version"] = str(table["version"])
+    tool = _builtin_tool(name, table, folder) if name in DEFAULT_PRICES else _own_tool(name, table, folder)
+    if tool is None or not table.get("enabled", True):
+        return None
+    with _naming_key(where):
+        Tool(tool.name, tool.description, tool.price)
+    return tool
+
+
+def _builtin_tool(name: str, table: dict[str, Any], folder: str) -> ToolDefinition:
+    for kind in table.keys() & _KIND_KEYS.keys():
+        advice = "; `encoder` chooses its Whisper model" if name == "neural" else ""
+        raise DatasetError(f"tools.{name}.{kind}: {name} is built in, so give your own tool another name{advice}")
+    _check_keys(f"tools.{name}", table, _COMMON_KEYS | ({"encoder": str} if name == "neural" else {}))
+    encoder = table.get("encoder", "")
+    return ToolDefinition(
+        name,
+        "builtin",
+        float(table.get("price", DEFAULT_PRICES[name])),
+        table.get("description", DESCRIPTIONS[name]),
+        source=encoder,
+        path=encoder and _model_folder(f"tools.{name}.encoder", encoder, folder),
+    )
+
+
+def _own_tool(name: str, table: dict[str, Any], folder: str) -> ToolDefinition:
+    where = f"tools.{name}"
+    kinds = [kind for kind in _KIND_KEYS if kind in table]
+    if len(kinds) != 1:
+        _check_keys(where, table, _COMMON_KEYS | {key: t for keys in _KIND_KEYS.values() for key, t in keys.items()})
+        found = " and ".join(kinds) or f"none, and is not a built-in tool ({', '.join(DEFAULT_PRICES)})"
+        raise DatasetError(f"{where}: a tool needs exactly one of {', '.join(_KIND_KEYS)}; it has {found}")
+    kind, source, path = kinds[0], table[kinds[0]], ""
+    _check_keys(where, table, _COMMON_KEYS | _KIND_KEYS[kind])
+    if "price" not in table:
+        raise DatasetError(f"{where}.price is missing; write what one measurement costs, such as price = 0.05")
+    if table.get("layers", 1) < 1:
+        raise DatasetError(f"{where}.layers must be at least 1")
+    if kind == "python":
+        if not _PYTHON_TARGET.fullmatch(source):
+            raise DatasetError(f'{where}.python: {quoted(source)} is not "module:function" or "file.py:function"')
+        path = folder
+    elif kind == "onnx":
+        path = _beside(folder, source)
+    elif kind == "model" and table.get("enabled", True):
+        path = _model_folder(f"{where}.model", source, folder)
+    options = {key: table[key] for key in ("output", "layers", "version") if key in table}
+    description = table.get("description", _DEFAULT_DESCRIPTIONS[kind])
+    return ToolDefinition(name, kind, float(table["price"]), description, source, path, **options)
+
+
+def _beside(folder: str, written: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(written.replace("\\", "/"))))
+
+
+def _model_folder(key: str, written: str, folder: str) -> str:
+    """Return the folder that a model's name stands for, or "" for a hub name."""
+    if os.path.isdir(_beside(folder, written)):
+        return _beside(folder, written)
+    if not _HUB_NAME.fullmatch(written):
+        raise DatasetError(f"{key}: {quoted(written, 200)} is neither a folder nor a hub name such as OWNER/NAME")
+    return ""
+
+
+def _task(name: str, table: Any) -> CaseTask | None:
+    where = f"tasks.{name}"
+    _require_table(where, table)
+    _check_keys(where, table, _TASK_KEYS)
+    if not table.get("enabled", True):
+        return None
+    changes = {key: value for key, value in table.items() if key != "enabled"}
+    if "segments" in changes:
+        changes["shortest_fallback"] = None  # A range that the user wrote is kept strictly.
+    if name in BUILT_IN_TASKS:
+        if changes.get("fake", BUILT_IN_TASKS[name].fake) != BUILT_IN_TASKS[name].fake:
+            raise DatasetError(f"{where}.fake cannot change in a built-in task; give your own task another name")
+        with _naming_key(where):
+            return replace(BUILT_IN_TASKS[name], **changes)
+    if "fake" not in table:
+        raise DatasetError(f'{where}.fake is missing; write "all" for a wholly synthetic call, or "one" for a splice')
+    like = next((task for task in BUILT_IN_TASKS.values() if task.fake == table["fake"]), None)
+    with _naming_key(where):
+        return CaseTask(name, **{"description": like.description if like else ""} | changes)
+
+
+@contextmanager
+def _naming_key(where: str) -> Iterator[None]:
+    """Put the config's key before the message of a check that a tool or a task makes on itself."""
+    try:
+        yield
+    except DatasetError as error:
+        key = where if error.field in ("", "name") else f"{where}.{error.field}"
+        raise DatasetError(f"{quoted(key, 120)[1:-1]}: {error}") from None
+
+
+def _require_table(where: str, value: Any) -> None:
+    if not isinstance(value, dict):
+        advice = "; to drop it, put enabled = false in that table" if value is False else ""
+        raise DatasetError(f"{where} must be a table that begins with the line [{where}]{advice}")
+
+
+def _check_keys(where: str, table: Mapping[str, Any], types: Mapping[str, type]) -> None:
+    for key, value in table.items():
+        if key not in types:
+            raise DatasetError(f"{where}{': ' if where else ''}{unknown('key', key, types)}")
+        full_key, wanted = f"{where}.{key}".lstrip("."), types[key]
+        if type(value) is not wanted and not (wanted is float and type(value) is int and abs(value) < 1e300):
+            raise DatasetError(f"{full_key} must be {_TYPE_NAMES[wanted]}, and is {quoted(value)}")
+        if isinstance(value, str) and not (value.strip() and value.isprintable()):
+            raise DatasetError(f"{full_key} must be one line of text that is not empty, and is {quoted(value)}")

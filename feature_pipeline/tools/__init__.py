@@ -1,0 +1,1 @@
+"""Tools turn a segment's samples into a number or a vector: the built-in ones, and those that users declare."""

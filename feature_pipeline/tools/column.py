@@ -1,0 +1,51 @@
+"""A tool that is a column of the manifest, with one number for each recording."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from feature_pipeline.recording import Recording
+from feature_pipeline.sources.rows import BLANKS
+from feature_pipeline.sources.vocabulary import squash
+from feature_pipeline.tools.definition import ToolDefinition
+from voiceenv.errors import DatasetError, quoted, unknown
+
+_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) ?(%?)")
+_AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAX_MAGNITUDE = 1e38  # Values are kept as float32.
+
+
+def find_column(columns: Mapping[str, str], name: str) -> str | None:
+    """Return the column's own spelling. Case, spaces and punctuation may differ if only one column fits."""
+    if name in columns:
+        return name
+    matches = [column for column in columns if squash(column) == squash(name)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def column_value(tool: ToolDefinition, recording: Recording) -> float:
+    """Return the recording's number, or NaN for an empty cell."""
+    cell = recording.columns.get(find_column(recording.columns, tool.source) or "", "")
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if text.casefold() in BLANKS or text.casefold().lstrip("+-") in ("inf", "infinity"):
+        return math.nan
+    where = f"tool {tool.name}: {quoted(recording.name, 120)} has {quoted(cell)} in the column {quoted(tool.source)}"
+    if _AMBIGUOUS_COMMA.fullmatch(text):
+        raise DatasetError(f"{where}, which may have a decimal comma or a thousands comma; use a decimal point")
+    number = _NUMBER.fullmatch(text)
+    value = float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else math.inf
+    if abs(value) > _MAX_MAGNITUDE:
+        raise DatasetError(f"{where}, which is not a number; write one, or leave the cell empty")
+    return value
+
+
+def check_column(tool: ToolDefinition, recordings: Iterable[Recording]) -> None:
+    """Raise if no recording has the tool's column, or if one of its cells is not a number."""
+    columns: dict[str, str] = {}
+    for recording in recordings:
+        column_value(tool, recording)
+        columns |= recording.columns
+    if find_column(columns, tool.source) is None:
+        allowed = list(columns) or ["none; the source has no further columns"]
+        raise DatasetError(f"tools.{tool.name}.column: {unknown('column', tool.source, allowed)}")
