@@ -32,7 +32,7 @@ class RecordingResult(NamedTuple):
     """What measuring one recording gave."""
 
     recording: Recording  # It is kept without its audio.
-    measurement: Measurement | Skip
+    outcome: Measurement | Skip
     origin: bytes  # A digest of the file, which is the same for every excerpt of it.
     cached: bool  # Whether everything was found in the cache.
     segments: tuple[SegmentInfo, ...] | Skip = ()  # Only a build with cases fills this in.

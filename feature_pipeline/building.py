@@ -107,7 +107,7 @@ def _report_and_check(
     for result in results:
         on_result(result)
         channels.add(result.recording.excerpt.channel)
-        channel_was_missing |= isinstance(result.measurement, Skip) and result.measurement.cause == "no such channel"
+        channel_was_missing |= isinstance(result.outcome, Skip) and result.outcome.cause == "no such channel"
         yield result
     # Otherwise every row that says 1 would silently get the other side of its call.
     if channel_was_missing and {1, 2} <= channels and 0 not in channels:
