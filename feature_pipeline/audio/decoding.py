@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -30,6 +31,7 @@ _MAX_GAP = {"flac": 0.001, "ogg": 0.25}
 # Before version 19, av refused a file whose tags are not UTF-8 unless told otherwise. Since then it has no such option.
 IGNORE_BAD_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SEEK_MARGIN = 2.0  # Seconds decoded before `start`, for a codec to settle.
+_MAX_LOST_SECONDS = 600  # A longer jump after damage is taken for a corrupt timestamp.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,34 @@ class Decoded:
 
 def decode(file: BinaryIO, suffix: str, excerpt: Excerpt, seconds: float) -> Decoded:
     """At most `seconds` of the excerpt. The format is told by content, whatever the extension says."""
+    with _open(file, suffix) as (container, stream):
+        return _read(container, stream, excerpt, seconds)
+
+
+def decode_stream(file: BinaryIO, suffix: str, excerpt: Excerpt) -> Iterator[Samples]:
+    """The whole excerpt as short blocks of (samples, channels) at 16 kHz, in constant memory.
+
+    Audio that is lost to damage is replaced by NaN, so that what follows keeps its time.
+    The number of channels may change between blocks. After such a change, a side that is missing is read as the last.
+    """
+    with _open(file, suffix) as (container, stream):
+        blocks = _blocks(container, stream, excerpt.start, excerpt.end or 1e9, fill_gaps=True)
+        runs = itertools.groupby(blocks, lambda block: (block[0], block[1].shape[1]))
+        for number, ((rate, width), run) in enumerate(runs):
+            _check_format(rate, width, excerpt.channel if number == 0 else None)
+            side = None if excerpt.channel is None else min(excerpt.channel, width - 1)
+            picked, width = (slice(None), width) if side is None else (slice(side, side + 1), 1)
+            resampler = soxr.ResampleStream(rate, SAMPLE_RATE, width) if rate != SAMPLE_RATE else None
+            for _, block, _ in run:
+                block = np.ascontiguousarray(block[:, picked])
+                yield resampler.resample_chunk(block) if resampler else block
+            if resampler:
+                yield resampler.resample_chunk(np.empty((0, width), np.float32), last=True)
+
+
+@contextmanager
+def _open(file: BinaryIO, suffix: str) -> Iterator[tuple[Any, Any]]:
+    """The container and its first audio stream. FFmpeg's errors inside the block become UnusableAudio."""
     file.seek(0)
     head = file.read(64)
     file.seek(0)
@@ -59,12 +89,12 @@ def decode(file: BinaryIO, suffix: str, excerpt: Excerpt, seconds: float) -> Dec
     options = {"protocol_whitelist": "none"} | ({"sample_rate": str(rate)} if rate else {})
     try:
         with av.open(file, "r", format=demuxer, options=options, **IGNORE_BAD_TAGS) as container:
-            return _read(container, excerpt, seconds)
+            yield container, _audio_stream(container)
     except (av.FFmpegError, OSError) as error:
         raise UnusableAudio("not audio", f"it is not audio in a known format ({error.strerror})") from error
 
 
-def _read(container: Any, excerpt: Excerpt, seconds: float) -> Decoded:
+def _audio_stream(container: Any) -> Any:
     if not container.streams.audio:
         raise UnusableAudio("not audio", "it has no audio track")
     stream = container.streams.audio[0]
@@ -73,6 +103,17 @@ def _read(container: Any, excerpt: Excerpt, seconds: float) -> Decoded:
     stream.codec_context.thread_count = 1
     if stream.codec_context.name == "flac":  # It has checksums, which FFmpeg ignores unless asked.
         stream.codec_context.options = {"err_detect": "crccheck+explode"}
+    return stream
+
+
+def _check_format(rate: int, width: int, channel: int | None) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise UnusableAudio("sample rate", f"its sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE}")
+    if channel is not None and channel >= width:
+        raise UnusableAudio("no such channel", f"it has no channel {channel}, only {width}, counted from 0")
+
+
+def _read(container: Any, stream: Any, excerpt: Excerpt, seconds: float) -> Decoded:
     stop = min(excerpt.start + seconds, excerpt.end or np.inf)
     blocks = _blocks(container, stream, excerpt.start, stop)
     parts: list[Samples] = []
@@ -80,10 +121,7 @@ def _read(container: Any, excerpt: Excerpt, seconds: float) -> Decoded:
     rate = 0
     # Joined MP3 files and browser recordings may change rate or channels midway.
     for (rate, width), run in itertools.groupby(blocks, lambda block: (block[0], block[1].shape[1])):
-        if not MIN_RATE <= rate <= MAX_RATE:
-            raise UnusableAudio("sample rate", f"its sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE}")
-        if excerpt.channel is not None and excerpt.channel >= width:
-            raise UnusableAudio("no such channel", f"it has no channel {excerpt.channel}, only {width}, counted from 0")
+        _check_format(rate, width, excerpt.channel)
         picked = slice(None) if excerpt.channel is None else slice(excerpt.channel, excerpt.channel + 1)
         width = width if excerpt.channel is None else 1
         resampler = soxr.ResampleStream(rate, SAMPLE_RATE, width) if rate != SAMPLE_RATE else None
@@ -113,8 +151,10 @@ def _read(container: Any, excerpt: Excerpt, seconds: float) -> Decoded:
     return Decoded(samples, complete, damage, duration, rate, stream.codec_context.codec.canonical_name)
 
 
-def _blocks(container: Any, stream: Any, start: float, stop: float) -> Iterator[tuple[int, Samples, bool]]:
-    """(rate, samples, whether a bad packet came just before) between two times."""
+def _blocks(
+    container: Any, stream: Any, start: float, stop: float, *, fill_gaps: bool = False
+) -> Iterator[tuple[int, Samples, bool]]:
+    """(rate, samples, whether a bad packet came just before) between two times. `fill_gaps` puts NaN for lost audio."""
     origin = float((stream.start_time or 0) * stream.time_base)
     now: float | None = 0.0
     if start > 5 * _SEEK_MARGIN:
@@ -135,6 +175,12 @@ def _blocks(container: Any, stream: Any, start: float, stop: float) -> Iterator[
             now = frame.time - origin
         elif damaged and now < start and frame.time is not None:
             now = frame.time - origin  # Counting samples would fall behind by what was lost.
+        elif damaged and fill_gaps:
+            lost = (frame.time or 0) - origin - now
+            missing = max(1, round(min(lost if lost < _MAX_LOST_SECONDS else 0, stop - now) * rate))
+            for done in range(0, missing, rate):
+                yield rate, np.full((min(rate, missing - done), len(frame.layout.channels)), np.nan, np.float32), True
+            now += missing / rate
         first, last = (max(0, round((edge - now) * rate)) for edge in (start, stop))
         if first < frame.samples:
             yield rate, _floats(frame)[first:last], damaged

@@ -1,0 +1,1 @@
+"""Finds the speech in a whole recording, and cuts it into segments."""

@@ -1,0 +1,11 @@
+"""The `voice_quality` tool: the 48 classic features of a segment."""
+
+from feature_pipeline.audio.decoding import Samples
+from feature_pipeline.audio.extraction import extract
+
+VERSION = 1
+
+
+def measure(samples: Samples) -> Samples:
+    """(48,) in the order of FEATURE_NAMES. Raises UnusableAudio if the segment has too few pitch periods."""
+    return extract(samples)
