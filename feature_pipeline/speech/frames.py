@@ -25,7 +25,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Frames:
-    """`power` is (frames, bins) from 0 Hz, scaled so that a row sums to its mean square. `level` is that sum in dBFS."""
+    """`power` is (frames, bins) from 0 Hz, and a row sums to its mean square. `level` is that sum in dBFS."""
 
     power: NDArray[Any]
     level: NDArray[Any]
