@@ -1,0 +1,142 @@
+"""The planner's two decisions: which measurement to buy next, and whether going on is worth it.
+
+One measurement often cannot pay for itself although several together do, so the planner does not stop at the first
+that is expected to lose. It learns what the later ones will add, by least-squares Monte Carlo (Longstaff and
+Schwartz, 2001): it plays practice calls to the end, and fits the worth of going on from the last step backwards.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_client.agents.cases.beliefs import CallModel, Outlook
+from agent_client.agents.cases.practice import PracticeCalls
+from voiceenv.cases.posterior import Floats
+from voiceenv.cases.tasks import MAX_MEASUREMENTS
+
+# Added to each price when measurements are ranked, since a cheap one also uses up one of the 16. The best is kept.
+_SLOT_PRICES = (0.001, 0.01, 0.04)
+_RIDGE = 1e-6
+_PAIRS = np.triu_indices(7)
+
+
+class Choice(NamedTuple):
+    """The measurement that ranks first in each call of a batch."""
+
+    segment: NDArray[np.intp]
+    tool: NDArray[np.intp]
+    surplus: Floats  # The skill that it is expected to add, less its price. -1 if nothing is left to measure.
+    features: Floats  # (calls, features): what the worth of later measurements is predicted from.
+
+
+@dataclass(frozen=True, eq=False)
+class Strategy:
+    """How the planner plays one channel of one task."""
+
+    prices: Floats
+    slot_price: float
+    # For each number of measurements already taken, the weights that predict what those after the next will add.
+    later_worth: tuple[Floats, ...] = ()
+
+    def choose(self, outlook: Outlook, unmeasured: NDArray[np.bool_]) -> Choice:
+        """`unmeasured` is (calls, segments, tools)."""
+        calls, segments, tools = unmeasured.shape
+        gains = outlook.gains * unmeasured
+        # Of segments that are alike the first is taken, whatever the last bits of their gains are.
+        rank = (gains + 1e-9) * (1 - 1e-6 * np.arange(segments))[:, None] / (self.prices + self.slot_price)
+        rank = (rank * unmeasured).reshape(calls, -1)
+        best, every = rank.argmax(axis=1), np.arange(calls)
+        segment, tool = np.divmod(best, tools)
+        gain = gains[every, segment, tool]
+        surplus = np.where(rank[every, best] > 0, gain - self.prices[tool], -1.0)
+
+        base = np.ones((calls, 7))
+        base[:, 1] = 4 * outlook.p_fake * (1 - outlook.p_fake)  # The skill that certainty would add.
+        base[:, 2] = gain
+        base[:, 3] = gains.reshape(calls, -1).max(axis=1)
+        base[:, 4] = gains.reshape(calls, -1).sum(axis=1) / tools
+        base[:, 1:5] = np.sqrt(base[:, 1:5])
+        base[:, 5] = outlook.p_fake
+        base[:, 6] = 4 / (segments + 3)
+        return Choice(segment, tool, surplus, base[:, _PAIRS[0]] * base[:, _PAIRS[1]])
+
+    def worth(self, choice: Choice, taken: int) -> Floats:
+        """The net skill that going on is expected to add, after `taken` measurements."""
+        return _worth(choice.surplus, choice.features, self.later_worth[taken])
+
+
+def _worth(surplus: Floats, features: Floats, weights: Floats) -> Floats:
+    worth: Floats = surplus + np.maximum(features @ weights, 0)
+    return worth
+
+
+class _Step(NamedTuple):
+    """One step of the practice calls that are still in doubt."""
+
+    calls: NDArray[np.intp]
+    surplus: Floats
+    features: Floats
+    price: Floats
+    loss: Floats  # What a verdict before this step would lose against a perfect one.
+
+
+def fit_strategy(model: CallModel, practice: Sequence[PracticeCalls], prices: Floats) -> Strategy:
+    """`practice` has calls of each length that the task has."""
+    fitted = [_fit_stopping(Strategy(prices, slot_price), model, practice) for slot_price in _SLOT_PRICES]
+    return max(fitted, key=lambda fit: round(fit[1], 4))[0]
+
+
+def _fit_stopping(strategy: Strategy, model: CallModel, practice: Sequence[PracticeCalls]) -> tuple[Strategy, float]:
+    """Returns the strategy with its stopping rule, and its net skill on the practice calls."""
+    sizes = [len(calls.labels) for calls in practice]
+    firsts = np.cumsum(sizes) - sizes
+    played = [_play_out(strategy, model, calls, first) for calls, first in zip(practice, firsts, strict=True)]
+    steps = [_Step(*map(np.concatenate, zip(*lengths, strict=True))) for lengths in zip(*played, strict=True)]
+
+    # The target is the sum of the expected surpluses, whose mean is that of the real gain with far less noise.
+    later, net_skill = np.zeros((2, sum(sizes)))
+    net_skill[steps[-1].calls] = 1 - steps[-1].loss
+    weights: list[Floats] = []
+    for step in reversed(steps[:-1]):
+        features = step.features
+        gram = features.T @ features + _RIDGE * (len(features) + 1) * np.eye(features.shape[1])
+        weights.append(np.asarray(np.linalg.solve(gram, features.T @ later[step.calls]), np.float64))
+        goes_on = _worth(step.surplus, features, weights[-1]) > 0
+        later[step.calls] = np.where(goes_on, step.surplus + later[step.calls], 0)
+        net_skill[step.calls] = np.where(goes_on, net_skill[step.calls] - step.price, 1 - step.loss)
+    return replace(strategy, later_worth=tuple(reversed(weights))), float(net_skill.mean())
+
+
+def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, first: int) -> list[_Step]:
+    """Measure until the limit, or until the verdict is so sure that no tool could repay its price."""
+    posterior = model.posterior
+    calls = np.arange(len(practice.labels))
+    known = np.full(practice.readings.shape, np.nan)
+    unmeasured = np.ones(known.shape, bool)
+    likelihoods = posterior.likelihoods(known)
+    steps = []
+    for _ in range(MAX_MEASUREMENTS + 1):
+        outlook = model.outlook(likelihoods)
+        choice = strategy.choose(outlook, unmeasured)
+        in_doubt = (choice.surplus > -1) & is_in_doubt(outlook, strategy.prices)
+        loss = 4 * (outlook.p_fake - practice.labels[calls]) ** 2
+        surplus = np.where(in_doubt, choice.surplus, -1)
+        steps.append(_Step(first + calls, surplus, choice.features, strategy.prices[choice.tool], loss))
+        if not in_doubt.any():
+            break
+        calls, segment, tool = calls[in_doubt], choice.segment[in_doubt], choice.tool[in_doubt]
+        likelihoods, unmeasured, every = likelihoods[in_doubt], unmeasured[in_doubt], np.arange(len(calls))
+        known[calls, segment, tool] = practice.readings[calls, segment, tool]
+        unmeasured[every, segment, tool] = False
+        likelihoods[every, segment] = posterior.likelihoods(known[calls, segment])
+    nobody = _Step._make(column[:0] for column in steps[0])
+    return steps + [nobody] * (MAX_MEASUREMENTS + 1 - len(steps))
+
+
+def is_in_doubt(outlook: Outlook, prices: Floats) -> NDArray[np.bool_]:
+    """False where all measurements together are expected to add less than a small part of the lowest price."""
+    in_doubt: NDArray[np.bool_] = outlook.gains.sum(axis=(1, 2)) > 0.5 * prices.min()
+    return in_doubt
