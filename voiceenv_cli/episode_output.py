@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from agent_client.agents.seat import Agent
+from agent_client.agents.base import Agent
 from agent_client.evaluation.folder import RunFolder
 from agent_client.evaluation.log_lines import log_lines, one_line
 from agent_client.evaluation.run import Run

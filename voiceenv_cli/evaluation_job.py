@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TextIO
 
+from agent_client.agents.base import Agent
 from agent_client.agents.catalogue import REFERENCE, agent_named
 from agent_client.agents.llm import Llm
 from agent_client.agents.llm_settings import LlmSettings
-from agent_client.agents.seat import Agent
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.folder import REPORT, RunFolder
 from agent_client.evaluation.log_lines import one_line

@@ -19,7 +19,8 @@ from voiceenv_gateway.responses import json_response
 from voiceenv_gateway.upstream import Upstream, own_token
 
 if TYPE_CHECKING:  # They load NumPy, which a gateway that nobody watches can do without.
-    from agent_client.agents.seat import Agent, Seat
+    from agent_client.agents.base import Agent
+    from agent_client.agents.recorder import EpisodeRecorder
 
 T = TypeVar("T")
 
@@ -67,23 +68,25 @@ class ReferenceAgents:
         return {"split": split, "episodes": len(seeds), "agents": agents}
 
     async def _fitted(self, name: str, task: Task, dataset: pb.DatasetSummary) -> "Agent":
-        from agent_client.agents.lessons import Teacher
+        from agent_client.agents.classic.training_data import TrainingDataCollector
 
         if name not in _catalogue():
             raise RequestError(unknown("agent", name, _catalogue()), field="agent")
 
         async def fit() -> "Agent":
             agent = _catalogue()[name]()
-            await agent.prepare(task, Teacher(self._client, dataset))
+            await agent.prepare(task, TrainingDataCollector(self._client, dataset))
             return agent
 
         return await self._once((name, task, dataset.fingerprint), fit)
 
-    async def _play(self, agent: "Agent", task: Task, dataset: pb.DatasetSummary, split: str, seed: int) -> "Seat":
-        from agent_client.agents.seat import Seat
+    async def _play(
+        self, agent: "Agent", task: Task, dataset: pb.DatasetSummary, split: str, seed: int
+    ) -> "EpisodeRecorder":
+        from agent_client.agents.recorder import EpisodeRecorder
 
         episode = await self._client.reset(task.name, seed=seed, split=split, fingerprint=dataset.fingerprint)
-        await agent.play(seat := Seat(episode, keep_text=False))
+        await agent.play(seat := EpisodeRecorder(episode, keep_text=False))
         return seat
 
     async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:

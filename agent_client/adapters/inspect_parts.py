@@ -13,7 +13,6 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value,
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParams
 
-from agent_client.agents.lessons import speaker_of
 from agent_client.agents.llm import MAX_MISTAKES
 from agent_client.async_client import AsyncClient
 from agent_client.env import VoiceAuthenticityEnv
@@ -22,6 +21,7 @@ from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, DESCRIPTIONS, argum
 from voiceenv.classic.text import PROMPT
 from voiceenv.errors import ActionError, RequestError, quoted
 from voiceenv.features import LABEL_NAMES
+from voiceenv.speakers import speaker_of
 
 _ACTIONS, _DONE = "voiceenv:actions", "voiceenv:done"  # Keys of a sample's store.
 _RETRY_SECONDS = 30  # A new client would give up sooner, not knowing that the server has answered before.

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from agent_client.agents.blind import Blind
+from agent_client.agents.base import Agent
+from agent_client.agents.classic.blind import Blind
+from agent_client.agents.classic.learned import Learned
+from agent_client.agents.classic.tally import Tally
 from agent_client.agents.custom import Custom
-from agent_client.agents.learned import Learned
 from agent_client.agents.llm import Llm, ScriptedLlm
 from agent_client.agents.llm_settings import LlmSettings
-from agent_client.agents.seat import Agent
-from agent_client.agents.tally import Tally
 from voiceenv.errors import SetupError, unknown
 
 REFERENCE = {agent.name: agent for agent in (Blind, Tally, Learned)}

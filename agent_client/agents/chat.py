@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from agent_client.agents.base import AgentFailure
 from agent_client.agents.keys import KEY_VARIABLES
 from agent_client.agents.llm_settings import LlmSettings
-from agent_client.agents.seat import AgentFailure
 from agent_client.retries import RetryPolicy
 from voiceenv.errors import SetupError, quoted
 from voiceenv.rpc.endpoints import is_loopback
@@ -34,11 +34,11 @@ _LACKING = re.compile(r"support|require|implement|enable", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE)
 
 
-class Rejected(AgentFailure):
+class UnsupportedRequest(AgentFailure):
     """The endpoint did not take the request, and may take one with fewer features."""
 
 
-class _Passing(Exception):
+class TransientError(Exception):
     """A failure that another try may not meet. `wait` is what Retry-After asked for, in seconds."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
@@ -82,7 +82,7 @@ class Chat:
                 await asyncio.sleep(wait)
             try:
                 return await self._attempt(request)
-            except _Passing as failure:
+            except TransientError as failure:
                 if (failure.wait or 0) > LONGEST_WAIT:
                     raise SetupError(f"{failure}; it asks for a pause of {failure.wait:.0f} s, so try later") from None
                 self._quiet_until = max(self._quiet_until, time.monotonic() + (failure.wait or 0))
@@ -110,8 +110,10 @@ class Chat:
             connected = type(cause).__name__ not in ("ConnectError", "ConnectTimeout", "ProxyError")
             self._reached |= connected
             if connected and isinstance(error, (asyncio.TimeoutError, openai.APITimeoutError)):
-                raise _Passing(f"{settings.address} did not answer within {settings.timeout:g} s") from None
-            raise _Passing(f"cannot reach {settings.address}: {self._excerpt(str(cause) or repr(cause))}") from None
+                raise TransientError(f"{settings.address} did not answer within {settings.timeout:g} s") from None
+            raise TransientError(
+                f"cannot reach {settings.address}: {self._excerpt(str(cause) or repr(cause))}"
+            ) from None
         except openai.APIStatusError as error:
             response = error.response
         self._reached = True
@@ -133,15 +135,15 @@ class Chat:
         if status in (400, 413, 422) and _TOO_LONG.search(body):
             return AgentFailure(said)
         if _FEATURE.search(body) and (status in (400, 404, 422) or (status in (500, 501) and _LACKING.search(body))):
-            return Rejected(said)
+            return UnsupportedRequest(said)
         if status in (404, 405, 410) or status < 400:
             return SetupError(f"{said}; check MODEL_NAME, and API_BASE_URL, which usually ends in /v1")
         if status in (408, 409, 425, 429) or status >= 500:
-            return _Passing(said, retry_after(headers))
+            return TransientError(said, retry_after(headers))
         for parameter in ("temperature", "max_tokens"):
             if parameter in body:
                 return SetupError(f"{said}; change --{parameter.replace('_', '-')}")
-        return Rejected(said)
+        return UnsupportedRequest(said)
 
     def _read(self, body: str) -> Reply:
         try:
@@ -156,7 +158,7 @@ class Chat:
             if finish == "error" or not isinstance(text, str):
                 raise ValueError(finish)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise _Passing(f"{self._settings.address} sent no chat completion ({self._excerpt(body)})") from None
+            raise TransientError(f"{self._settings.address} sent no chat completion ({self._excerpt(body)})") from None
         if finish == "content_filter":
             raise AgentFailure(f"the content filter of {self._settings.address} withheld the reply")
         usage = answer["usage"] if isinstance(answer.get("usage"), dict) else {}

@@ -13,8 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agent_client.agents.base import Agent, AgentFailure
 from agent_client.agents.keys import KEY_VARIABLES, redactor
-from agent_client.agents.seat import Agent, AgentFailure, Seat
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.errors import ActionError, SetupError, quoted
 
 
@@ -29,11 +30,11 @@ class Custom(Agent):
     def settings(self) -> dict[str, Any]:
         return {"source_hash": self._source}  # So that one run never mixes two versions of the agent.
 
-    async def play(self, seat: Seat) -> None:
+    async def play(self, recorder: EpisodeRecorder) -> None:
         player = await self._call(self._make)
         with suppress(ActionError):  # An illegal action is the agent's own choice, and forfeits.
-            while not seat.done:
-                await seat.step(await self._call(lambda: player.act(seat.observation)))
+            while not recorder.done:
+                await recorder.step(await self._call(lambda: player.act(recorder.observation)))
 
     async def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

@@ -5,10 +5,11 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from agent_client.agents.chat import Chat, Rejected, Reply
+from agent_client.agents.action_parsing import Action, action_in_call, actions_in_text, check_one_verdict
+from agent_client.agents.base import Agent
+from agent_client.agents.chat import Chat, Reply, UnsupportedRequest
 from agent_client.agents.llm_settings import LlmSettings
-from agent_client.agents.seat import Agent, Seat
-from agent_client.agents.wording import Action, action_in_call, actions_in_text, check_one_verdict
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.classic.actions import CLASSIFY, DESCRIPTIONS, argument_schema, standard_steps
 from voiceenv.classic.tasks import TASKS
 from voiceenv.classic.text import PROMPT
@@ -45,10 +46,10 @@ class Llm(Agent):
         kept = {name: getattr(self.llm, name) for name in ("model", "temperature", "max_tokens", "tools")}
         return {"api_base_url": self.llm.address, **kept, "prompt": hashlib.sha256(words.encode()).hexdigest()[:16]}
 
-    async def play(self, seat: Seat) -> None:
+    async def play(self, recorder: EpisodeRecorder) -> None:
         if self.scripted:
-            await seat.take(*standard_steps(TASKS[seat.observation.task_name]))
-        await _Conversation(self._chat, self.llm, seat, self.scripted).hold()
+            await recorder.take(*standard_steps(TASKS[recorder.observation.task_name]))
+        await _Conversation(self._chat, self.llm, recorder, self.scripted).run()
 
     async def close(self) -> None:
         await self._chat.close()
@@ -61,39 +62,39 @@ class ScriptedLlm(Llm):
 
 
 class _Conversation:
-    def __init__(self, chat: Chat, settings: LlmSettings, seat: Seat, verdict_only: bool) -> None:
-        self._chat, self._settings, self._seat, self._verdict_only = chat, settings, seat, verdict_only
-        self._way = TOOLS if settings.tools else SCHEMA
+    def __init__(self, chat: Chat, settings: LlmSettings, recorder: EpisodeRecorder, verdict_only: bool) -> None:
+        self._chat, self._settings, self._recorder, self._verdict_only = chat, settings, recorder, verdict_only
+        self._output_mode = TOOLS if settings.tools else SCHEMA
         self._calls = self._mistakes = 0
-        opening = seat.observation.to_text() + (f"\n{_VERDICT_ONLY}" if verdict_only else "")
+        opening = recorder.observation.to_text() + (f"\n{_VERDICT_ONLY}" if verdict_only else "")
         self._messages: list[dict[str, Any]] = [
             {"role": "system", "content": PROMPT + _HOW_TO_REPLY},
             {"role": "user", "content": opening},
         ]
 
-    async def hold(self) -> None:
-        while not self._seat.done and self._mistakes <= MAX_MISTAKES:
+    async def run(self) -> None:
+        while not self._recorder.done and self._mistakes <= MAX_MISTAKES:
             reply = await self._ask()
             if reply.tokens:
-                self._seat.spend(*reply.tokens)
+                self._recorder.spend(*reply.tokens)
             await (self._answer_calls(reply) if reply.calls else self._answer_text(reply))
 
     async def _ask(self) -> Reply:
-        allowed = [CLASSIFY] if self._verdict_only else self._seat.observation.available_actions
+        allowed = [CLASSIFY] if self._verdict_only else self._recorder.observation.available_actions
         while True:
             try:
-                return await self._chat.complete(self._messages, **_options(self._way, allowed))
-            except Rejected:
-                if self._way == PLAIN:
+                return await self._chat.complete(self._messages, **_options(self._output_mode, allowed))
+            except UnsupportedRequest:
+                if self._output_mode == PLAIN:
                     raise
-                self._way += 1
+                self._output_mode += 1
 
     async def _answer_text(self, reply: Reply) -> None:
         try:
             actions = actions_in_text(reply.text)
         except ActionError as error:
-            if self._way == TOOLS and not self._calls:  # The server may be one that ignores tools.
-                self._way = SCHEMA
+            if self._output_mode == TOOLS and not self._calls:  # The server may be one that ignores tools.
+                self._output_mode = SCHEMA
             answer = self._refuse(error, reply)
         else:
             answer = (await self._take(actions, reply))[-1]
@@ -115,19 +116,19 @@ class _Conversation:
 
     async def _take(self, actions: list[Action], reply: Reply) -> list[str]:
         """What each action shows, up to the first that is refused or ends the episode."""
-        seat, answers = self._seat, list[str]()
+        recorder, answers = self._recorder, list[str]()
         for action in actions:
             if self._verdict_only and action["action_type"] != CLASSIFY:
                 return [*answers, self._refuse(ActionError(f"only {CLASSIFY} is allowed now"), reply)]
             if isinstance(action.get("reasoning"), str):  # Decoding may have uncovered a key that was escaped.
                 action["reasoning"] = self._settings.redact(action["reasoning"])
             try:
-                await seat.step(action, "" if answers else _whole(reply))
+                await recorder.step(action, "" if answers else _whole(reply))
             except ActionError as error:
                 self._mistakes += 1
                 return [*answers, f"Error: {error}" + (f"\n{answers[-1]}" if answers and not reply.calls else "")]
-            answers.append(seat.observation.to_text())
-            if seat.done:
+            answers.append(recorder.observation.to_text())
+            if recorder.done:
                 break
         return answers
 
@@ -135,7 +136,7 @@ class _Conversation:
         if reply.cut_short:
             error = ActionError(f"{error} (the reply was cut off at the token limit)")
         self._mistakes += 1
-        self._seat.refuse(error, _whole(reply))
+        self._recorder.refuse(error, _whole(reply))
         return f"Error: {error}"
 
     def _for_history(self, call: dict[str, Any]) -> dict[str, Any]:

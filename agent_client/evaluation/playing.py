@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from agent_client.agents.lessons import Teacher
-from agent_client.agents.seat import Agent, AgentFailure, Seat
+from agent_client.agents.base import Agent, AgentFailure
+from agent_client.agents.classic.training_data import TrainingDataCollector
+from agent_client.agents.recorder import EpisodeRecorder
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.run import Run, Settings
 from agent_client.evaluation.transcripts import FAILED, Key, Transcript, transcript
@@ -63,7 +64,7 @@ class Session:
         *,
         keep_text: bool,
     ) -> None:
-        self._client, self._teacher, self._run = client, Teacher(client, dataset), run
+        self._client, self._teacher, self._run = client, TrainingDataCollector(client, dataset), run
         self._on_episode, self._concurrency, self._keep_text = on_episode, concurrency, keep_text
         self._failures_in_a_row = 0
 
@@ -105,7 +106,7 @@ class Session:
         episode = await self._client.reset(
             key[1], seed=key[2], split=settings.split, fingerprint=settings.dataset_fingerprint, include_clip=True
         )
-        seat = Seat(episode, self._keep_text)
+        seat = EpisodeRecorder(episode, self._keep_text)
         try:
             await agent.play(seat)
         except AgentFailure as failure:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_client.agents.lessons import speaker_of
-from agent_client.agents.seat import Seat
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.classic.tasks import Components
 from voiceenv.errors import SetupError
 from voiceenv.features import LABEL_NAMES
+from voiceenv.speakers import speaker_of
 
 Transcript = dict[str, Any]
 Key = tuple[str, str, int]  # Agent, task, seed.
@@ -22,7 +22,7 @@ VERDICT, TRUNCATED, FORFEITED, FAILED = STATUSES = "verdict", "truncated", "forf
 _FROM_INFO = ("true_label", "skill", "score", "correct", "success", "sample_id", "clip", "rules_version")
 
 
-def transcript(key: Key, seat: Seat, failure: str | None) -> Transcript:
+def transcript(key: Key, seat: EpisodeRecorder, failure: str | None) -> Transcript:
     record: Transcript = dict(zip(("agent", "task", "seed"), key, strict=True))
     if failure is not None:
         record |= {"status": FAILED, "error": failure}

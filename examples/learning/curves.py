@@ -21,10 +21,10 @@ from matplotlib.figure import Figure
 from policy_gradient import EPISODES, Trial, evaluate, train
 
 # Private to voiceenv, and used here so that the intervals are the very ones of `voiceenv eval`.
-from agent_client.agents.lessons import speaker_of
 from agent_client.evaluation.figures import figure, interval
 from agent_client.evaluation.intervals import Sample
 from agent_client.evaluation.summary import SKILL_RANGE
+from voiceenv.speakers import speaker_of
 
 TASKS = ("clean_detection", "realtime_detection", "streaming_detection")
 COLOURS = {"skill": "#0072b2", "shaped": "#d55e00"}  # Of each reward mode.

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from agent_client.adapters.seats import Seat
-from agent_client.agents.lessons import speaker_of
 from agent_client.evaluation.intervals import Sample
 from agent_client.evaluation.summary import SKILL_RANGE
 from tests.processes import run_voiceenv
+from voiceenv.speakers import speaker_of
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

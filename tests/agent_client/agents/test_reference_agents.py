@@ -5,12 +5,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from agent_client import AsyncClient
-from agent_client.agents import lessons as lessons_module
-from agent_client.agents.blind import Blind
-from agent_client.agents.fitting import balanced, fit_detector, folds, logistic
-from agent_client.agents.learned import Learned
-from agent_client.agents.lessons import Teacher
-from agent_client.agents.tally import Tally, lean, refitted_leans
+from agent_client.agents.classic import training_data
+from agent_client.agents.classic.blind import Blind
+from agent_client.agents.classic.fitting import balanced, fit_detector, folds, logistic
+from agent_client.agents.classic.learned import Learned
+from agent_client.agents.classic.tally import Tally, refitted_margins, vote_margin
+from agent_client.agents.classic.training_data import TrainingDataCollector
 from agent_client.evaluation.transcripts import actions_of
 from tests.agent_client.agents.playing import play
 from voiceenv import TASK_NAMES
@@ -25,11 +25,13 @@ def skills(agent, data, tasks):
     return [np.mean([o.skill for o in run.outcomes(agent.name, task)]) for task in tasks]
 
 
-def clean_lessons(data):
+def clean_training_set(data):
     async def main():
         async with AsyncClient(data=data) as client:
             task = TASKS["clean_detection"]
-            return await Teacher(client, (await client.describe()).dataset).lessons(task, standard_steps(task))
+            return await TrainingDataCollector(client, (await client.describe()).dataset).collect(
+                task, standard_steps(task)
+            )
 
     return asyncio.run(main())
 
@@ -86,21 +88,21 @@ def test_the_regression_agrees_with_scikit_learn():
 def test_lessons_hold_each_train_clip_once_although_a_pass_repeats_some(data):
     train = open_dataset(data).manifest["splits"]["train"]
     assert train["pass"] > train["real"] + train["fake"]
-    assert np.bincount(clean_lessons(data).labels).tolist() == [train["real"], train["fake"]]
+    assert np.bincount(clean_training_set(data).labels).tolist() == [train["real"], train["fake"]]
 
 
 def test_lessons_are_bounded_on_a_large_dataset(data, monkeypatch):
-    monkeypatch.setattr(lessons_module, "MAX_LESSONS", 20)
-    assert 15 < len(clean_lessons(data).labels) <= 20
+    monkeypatch.setattr(training_data, "MAX_TRAINING_EPISODES", 20)
+    assert 15 < len(clean_training_set(data).labels) <= 20
 
 
 def test_the_analysis_that_tally_refits_is_the_services_own(data):
-    lessons = clean_lessons(data)
-    last = [observations[-1] for observations in lessons.observations]
+    training = clean_training_set(data)
+    last = [observations[-1] for observations in training.observations]
     analyses = [observation.visible_features["analysis"] for observation in last]
     names = [signal["name"] for signal in analyses[0]["signals"]]
-    refitted = refitted_leans(np.array([o.features for o in last]), lessons.labels, np.ones(len(last), bool), names)
-    assert refitted == pytest.approx([lean(observation) for observation in last])
+    refitted = refitted_margins(np.array([o.features for o in last]), training.labels, np.ones(len(last), bool), names)
+    assert refitted == pytest.approx([vote_margin(observation) for observation in last])
     assert [analysis["recommendation"] for analysis in analyses] == ["fake" if x > 0 else "real" for x in refitted]
 
 

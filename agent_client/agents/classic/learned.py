@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent_client.agents.fitting import Detector, Floats, balanced, fit_detector
-from agent_client.agents.lessons import Teacher
-from agent_client.agents.seat import Agent, Seat, verdict
+from agent_client.agents.base import Agent, verdict
+from agent_client.agents.classic.fitting import Detector, Floats, balanced, fit_detector
+from agent_client.agents.classic.training_data import TrainingDataCollector
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.classic.actions import ANALYZE, COMPARISON, SPECTRAL, TEMPORAL, History, standard_steps
 from voiceenv.classic.tasks import REALTIME_STEP_COST, TASKS, Task
 from voiceenv.features import N_FEATURES
@@ -34,7 +35,7 @@ def _plan(task: Task) -> _Plan:
 class _Fit:
     early: Detector
     late: Detector
-    gain: float  # Times `_sway`, the skill that the further look is expected to add.
+    gain: float  # Times `_uncertainty_weight`, the skill that the further look is expected to add.
 
 
 class Learned(Agent):
@@ -43,31 +44,31 @@ class Learned(Agent):
     def __init__(self) -> None:
         self._fits: dict[str, _Fit] = {}
 
-    async def prepare(self, task: Task, teacher: Teacher) -> None:
+    async def prepare(self, task: Task, collector: TrainingDataCollector) -> None:
         plan = _plan(task)
-        lessons = await teacher.lessons(task, plan.first + plan.further)
+        training = await collector.collect(task, plan.first + plan.further)
 
         def fit(steps: History) -> Detector:
-            inputs = np.array([_inputs(observations[len(steps) - 1]) for observations in lessons.observations])
-            return fit_detector(inputs, lessons.labels, lessons.speakers)
+            inputs = np.array([_inputs(observations[len(steps) - 1]) for observations in training.observations])
+            return fit_detector(inputs, training.labels, training.speakers)
 
         early = fit(plan.first)
         late = fit(plan.first + plan.further) if plan.further else early
-        mean_sway = float(balanced(lessons.labels) @ _sway(early.held_out))
-        self._fits[task.name] = _Fit(early, late, (late.skill - early.skill) / max(mean_sway, 1e-12))
+        mean_weight = float(balanced(training.labels) @ _uncertainty_weight(early.held_out))
+        self._fits[task.name] = _Fit(early, late, (late.skill - early.skill) / max(mean_weight, 1e-12))
 
-    async def play(self, seat: Seat) -> None:
-        task = TASKS[seat.observation.task_name]
+    async def play(self, recorder: EpisodeRecorder) -> None:
+        task = TASKS[recorder.observation.task_name]
         plan, fit = _plan(task), self._fits[task.name]
-        await seat.take(*plan.first)
-        p_fake = fit.early.p_fake(_inputs(seat.observation))
-        if fit.gain * _sway(np.array(p_fake)) > plan.price:
-            await seat.take(*plan.further)
-            p_fake = fit.late.p_fake(_inputs(seat.observation))
-        await seat.step(verdict(p_fake, "Judging by the spectral features, jitter, shimmer and HNR,"))
+        await recorder.take(*plan.first)
+        p_fake = fit.early.p_fake(_inputs(recorder.observation))
+        if fit.gain * _uncertainty_weight(np.array(p_fake)) > plan.price:
+            await recorder.take(*plan.further)
+            p_fake = fit.late.p_fake(_inputs(recorder.observation))
+        await recorder.step(verdict(p_fake, "Judging by the spectral features, jitter, shimmer and HNR,"))
 
 
-def _sway(p_fake: Floats) -> Floats:
+def _uncertainty_weight(p_fake: Floats) -> Floats:
     """A small change in the log-odds adds skill in proportion to this: most where the agent is least sure."""
     return (p_fake * (1 - p_fake)) ** 2
 

@@ -1,23 +1,15 @@
 """What an agent is, and its place at one episode."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_client.async_client import AsyncEpisode
 from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY
-from voiceenv.classic.tasks import Task
-from voiceenv.errors import ActionError, VoiceEnvError
+from voiceenv.errors import ActionError
 from voiceenv.observation import Observation
 
-if TYPE_CHECKING:
-    from agent_client.agents.lessons import Teacher
 
-
-class AgentFailure(VoiceEnvError):
-    """The episode could not be played, through no choice of the policy's. It is recorded and never scored."""
-
-
-class Seat:
+class EpisodeRecorder:
     """Shows an agent the observations, takes its actions, and writes down both."""
 
     def __init__(self, episode: AsyncEpisode, keep_text: bool) -> None:
@@ -70,43 +62,3 @@ class Seat:
 
     def _note(self, **fields: Any) -> None:
         self.steps.append({name: value for name, value in fields.items() if value != ""})
-
-
-class Agent:
-    """Plays any number of episodes at once, each as if it were the only one."""
-
-    name: str
-    reference = False  # Free, quick, and never failing.
-    give_up_after = 0  # Failed episodes in a row that end the run. 0 is no limit.
-
-    @property
-    def title(self) -> str:
-        """What a reader knows it as: for a language model, the model's name."""
-        return self.name
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Whatever its results depend on, for a run's record. Never a secret."""
-        return {}
-
-    async def prepare(self, task: Task, teacher: "Teacher") -> None:
-        """Called once, before the first episode of a task."""
-
-    async def play(self, seat: Seat) -> None:
-        """Returning before the episode is over forfeits it."""
-        raise NotImplementedError
-
-    async def close(self) -> None:
-        """Called once, after the last episode."""
-
-
-def verdict(p_fake: float, grounds: str) -> dict[str, Any]:
-    """The action that states a probability of fake."""
-    p_fake = round(p_fake, 4)  # The last bits of a fit differ between processors.
-    fake = p_fake > 0.5
-    return {
-        "action_type": CLASSIFY,
-        "label": int(fake),
-        "confidence": round(max(p_fake, 1 - p_fake), 4),
-        "reasoning": f"{grounds} the voice is {'synthetic' if fake else 'real'}.",
-    }

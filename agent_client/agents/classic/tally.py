@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent_client.agents.fitting import Floats, Labels, Mask, calibration, folds, sigmoid
-from agent_client.agents.lessons import Teacher
-from agent_client.agents.seat import Agent, Seat, verdict
+from agent_client.agents.base import Agent, verdict
+from agent_client.agents.classic.fitting import Floats, Labels, Mask, calibration, folds, sigmoid
+from agent_client.agents.classic.training_data import TrainingDataCollector
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.classic.actions import ANALYZE, SPECTRAL, History, standard_steps
 from voiceenv.classic.tasks import TASKS, Task
 from voiceenv.dataset.statistics import COMPARISON_SIGNAL, compare, fit_statistics
@@ -21,36 +22,36 @@ class Tally(Agent):
     def __init__(self) -> None:
         self._log_odds: dict[str, float] = {}  # Of fake, when every signal says so.
 
-    async def prepare(self, task: Task, teacher: Teacher) -> None:
-        lessons = await teacher.lessons(task, _steps(task))
-        z_scores = np.array([observations[-1].features for observations in lessons.observations])
-        names = [signal["name"] for signal in lessons.observations[0][-1].visible_features["analysis"]["signals"]]
+    async def prepare(self, task: Task, collector: TrainingDataCollector) -> None:
+        training = await collector.collect(task, _steps(task))
+        z_scores = np.array([observations[-1].features for observations in training.observations])
+        names = [signal["name"] for signal in training.observations[0][-1].visible_features["analysis"]["signals"]]
         # The service fitted its analysis on these very clips, so on them it looks good even if the features are noise.
-        leans = np.zeros(len(z_scores))
-        for held in folds(lessons.labels, lessons.speakers):
-            leans[held] = refitted_leans(z_scores, lessons.labels, ~held, names)[held]
-        self._log_odds[task.name] = calibration(leans, lessons.labels, lessons.speakers)
+        margins = np.zeros(len(z_scores))
+        for held in folds(training.labels, training.speakers):
+            margins[held] = refitted_margins(z_scores, training.labels, ~held, names)[held]
+        self._log_odds[task.name] = calibration(margins, training.labels, training.speakers)
 
-    async def play(self, seat: Seat) -> None:
-        task = TASKS[seat.observation.task_name]
-        await seat.take(*_steps(task))
-        p_fake = float(sigmoid(np.array(self._log_odds[task.name] * lean(seat.observation))))
-        await seat.step(verdict(p_fake, "Going by the analysis of the spectral features,"))
+    async def play(self, recorder: EpisodeRecorder) -> None:
+        task = TASKS[recorder.observation.task_name]
+        await recorder.take(*_steps(task))
+        p_fake = float(sigmoid(np.array(self._log_odds[task.name] * vote_margin(recorder.observation))))
+        await recorder.step(verdict(p_fake, "Going by the analysis of the spectral features,"))
 
 
 def _steps(task: Task) -> History:
     return (SPECTRAL, ANALYZE) if task.realtime else standard_steps(task)
 
 
-def lean(observation: Observation) -> float:
+def vote_margin(observation: Observation) -> float:
     """The margin of the analysis's vote, from -1 (all for real) to 1 (all for fake)."""
     signals = observation.visible_features["analysis"]["signals"]
     says_fake = np.array([signal["points_to"] == LABEL_NAMES[FAKE] for signal in signals])
     return float(_margin(says_fake, [signal["reliability"] for signal in signals]))
 
 
-def refitted_leans(z_scores: Floats, labels: Labels, rows: Mask, names: Sequence[str]) -> Floats:
-    """Each clip's lean under an analysis with signals of the same kinds as `names`, fitted on `rows` alone."""
+def refitted_margins(z_scores: Floats, labels: Labels, rows: Mask, names: Sequence[str]) -> Floats:
+    """Each clip's vote_margin under an analysis with signals of the same kinds as `names`, fitted on `rows` alone."""
     fitted = fit_statistics(z_scores.astype(np.float32), labels, np.flatnonzero(rows))
     centroids = np.array([fitted["centroids"][name] for name in LABEL_NAMES])
     cosines, _ = compare((z_scores - fitted["mean"]) / fitted["std"], centroids)

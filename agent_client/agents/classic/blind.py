@@ -1,6 +1,7 @@
 """The agent that goes through the motions. What it earns takes no ability to detect anything."""
 
-from agent_client.agents.seat import Agent, Seat, verdict
+from agent_client.agents.base import Agent, verdict
+from agent_client.agents.recorder import EpisodeRecorder
 from voiceenv.classic.actions import standard_steps
 from voiceenv.classic.tasks import TASKS
 
@@ -8,8 +9,8 @@ from voiceenv.classic.tasks import TASKS
 class Blind(Agent):
     name, reference = "blind", True
 
-    async def play(self, seat: Seat) -> None:
-        await seat.take(*standard_steps(TASKS[seat.observation.task_name]))
-        await seat.step(
+    async def play(self, recorder: EpisodeRecorder) -> None:
+        await recorder.take(*standard_steps(TASKS[recorder.observation.task_name]))
+        await recorder.step(
             verdict(0.5, "I requested jitter and the spectral features, and ignored them. My guess is that")
         )

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from agent_client.agents.wording import action_in_call, actions_in_text
+from agent_client.agents.action_parsing import action_in_call, actions_in_text
 from voiceenv import ActionError
 
 VERDICT = {"action_type": "final_classify", "label": 1, "confidence": 0.8, "reasoning": "a {brace}"}
