@@ -1,0 +1,1 @@
+"""Judges new recordings with the tools and fits of a case set."""
