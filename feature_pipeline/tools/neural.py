@@ -18,7 +18,7 @@ from voiceenv.errors import import_extra
 __all__ = ["DEFAULT_MODEL", "LAYERS", "VERSION", "Encoder", "fingerprint", "locate", "measure"]
 
 VERSION = 1
-LAYERS = 4
+LAYERS = 5  # The fifth adds about 0.05 of skill on telephone audio.
 
 _FRAME, _HOP = 400, 160  # Whisper's own analysis: 25 ms every 10 ms.
 _TAPER = np.hanning(_FRAME + 1)[:-1]
