@@ -1,12 +1,12 @@
 """Reads what a piece of reasoning concludes and which evidence it cites, with no model.
 
-Text becomes roles (`words`, from the tables in `vocabulary`), the roles are cut into clauses (`sentences`), each
-clause is read alone (`clauses`, `claims`), and then they are added up (`argument`, `citations`).
+`words` tags each word of the text with a role, from the tables in `vocabulary`. `sentences` splits the roles into
+clauses, `clauses` and `claims` parse each clause alone, and `argument` and `citations` combine the clauses.
 """
 
 from functools import lru_cache
 
-from grader_service.classic.reasoning.argument import weigh
+from grader_service.classic.reasoning.argument import read_argument
 from grader_service.classic.reasoning.words import encode, roles_of
 
 __all__ = ["read_reasoning"]
@@ -16,7 +16,7 @@ LONGEST_CACHED_TEXT = 128  # words and punctuation marks
 
 
 def _read(codes: tuple[int, ...]) -> tuple[int | None, frozenset[str]]:
-    return weigh(roles_of(codes))
+    return read_argument(roles_of(codes))
 
 
 _read_cached = lru_cache(CACHED_TEXTS)(_read)

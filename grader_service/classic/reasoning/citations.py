@@ -1,4 +1,4 @@
-"""Which kinds of evidence a text cites. To say that evidence was not seen is not to cite it."""
+"""Finds the kinds of evidence that a text cites. Saying that evidence was not seen does not cite it."""
 
 from grader_service.classic.reasoning import roles as r
 from grader_service.classic.reasoning.clauses import COMPARISON, SPECTRAL, TEMPORAL, Clause
@@ -13,14 +13,14 @@ class Citations:
     """Gathers citations clause by clause. Commas cut a list into fragments, which share the list's verb."""
 
     def __init__(self) -> None:
-        self.cited = 0
-        self.listed = 0  # named in fragments whose verb is still to come
-        self.withholding = False  # the last verb said that evidence was not seen
-        self.feature_named = False  # in this sentence
+        self.cited = 0  # This, `listed` and `heading` are bit masks of kinds of evidence.
+        self.listed = 0  # These kinds were named in fragments whose verb is still to come.
+        self.withholding = False  # The last verb said that evidence was not seen.
+        self.feature_named = False  # A feature was named earlier in this sentence.
         self.sentence_ended = False
-        self.heading = 0  # named just before a colon
+        self.heading = 0  # These kinds were named just before a colon.
 
-    def read(self, clause: Clause, joints: str) -> None:
+    def read(self, clause: Clause, connectives: str) -> None:
         if self.sentence_ended:
             self.feature_named = False
         cites = clause.cites
@@ -38,12 +38,12 @@ class Citations:
         elif clause.has_verb or clause.claims or r.NUMBER in clause.roles or r.PRONOUN in clause.roles:
             self.cited |= cites | self.listed
             self.listed, self.withholding = 0, False
-        elif not self.withholding:  # as in "I did not request jitter, MFCCs or the comparison"
+        elif not self.withholding:  # "I did not request jitter, MFCCs or the comparison" cites none of them.
             self.listed |= cites
 
-        self.heading = cites if joints == r.COLON else 0
-        self.sentence_ended = not _ENDS.isdisjoint(joints)
-        if (self.listed or self.withholding) and not _END_A_LIST.isdisjoint(joints):
+        self.heading = cites if connectives == r.COLON else 0
+        self.sentence_ended = not _ENDS.isdisjoint(connectives)
+        if (self.listed or self.withholding) and not _END_A_LIST.isdisjoint(connectives):
             self.cited |= self.listed
             self.listed, self.withholding = 0, False
 

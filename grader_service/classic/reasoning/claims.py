@@ -1,4 +1,7 @@
-"""The grammar of one clause: which class it asserts, and how firmly. `_RULES` has a rule for each role."""
+"""Parses one clause to find which class it asserts, and how strongly. `_RULES` has a rule for each role.
+
+A quoted comment gives an example of the wording that its line handles.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,25 +9,26 @@ from typing import Final
 
 from grader_service.classic.reasoning import roles as r
 
-# How firmly a claim is made.
-HINT = 1  # a class word in no known construction, which cannot conclude: "I dismiss the idea of a fake"
+# These are the strengths of claims, from the weakest to the strongest.
+HINT = 1  # A class word in no known construction cannot carry a conclusion: "I dismiss the idea of a fake".
 IMPRESSION = 2  # "it sounds human"
 EVIDENCE = 3  # "the jitter suggests a human"
-WEIGHTY = 5  # "the evidence suggests a human"
+STRONG_EVIDENCE = 5  # "the evidence suggests a human"
 STATEMENT = 7  # "this is a human"
 SUMMARY = 10  # "overall, it sounds human"
 VERDICT = 13  # "verdict: human"
 
 NEGATION_REACH = 7  # words
 
-# A side (0 real, 1 fake), a strength, and whether it is said of the clip as a whole, so that "verdict" can raise it.
+# A claim has a side (0 real, 1 fake), a strength, and a flag that says whether it is about the clip as a whole.
+# The word "verdict" can raise only a claim about the whole clip.
 Claim = tuple[int, int, bool]
 SIDE: Final = 0
 STRENGTH: Final = 1
 BOTH_SIDES = ((0, EVIDENCE, False), (1, EVIDENCE, False))
 
 _NAMES = r.REAL + r.FAKE
-_LIKENESSES = r.REAL_LIKE + r.FAKE_LIKE
+_RESEMBLANCES = r.REAL_LIKE + r.FAKE_LIKE
 _CLASSES = frozenset(r.CLASSES)
 _CLASS_PHRASE = frozenset(r.CLASSES + r.CLIP + r.PLURAL + r.USUALLY)
 _EVIDENCE = frozenset(r.EVIDENCE)
@@ -37,7 +41,7 @@ _SUBJECTS = frozenset(r.PRONOUN + r.THE + r.CLIP)
 _PLAIN_LEAD_IN = re.compile(
     f"(?:^|[{r.VERBS}{r.AND}{r.LIKELY}{r.CLASSES}]{r.THE}?|{r.TO}{r.IS})[{r.WORD}{r.CLIP}{r.EVIDENCE}]?$"
 )
-# The yardstick belongs to the subject: "an HNR below the threshold suggests a human".
+# The reference point is part of the subject: "an HNR below the threshold suggests a human".
 _MEASURED_SUBJECT = re.compile(
     f"[^{r.VERBS}{r.UNSURE}{r.RETRACT}{r.THAN}{r.EVIDENCE}]*[{r.EVIDENCE}][^{r.VERBS}{r.UNSURE}{r.RETRACT}]*"
     f"[{r.NORMS}{r.COMPARISON}{r.NUMBER}]{r.WORD}?"
@@ -47,8 +51,8 @@ _MEASURE = re.compile(
 )
 
 
-class _Walk:
-    """What is known part of the way along a clause."""
+class _ClauseParser:
+    """The state of a left-to-right pass over one clause. `_RULES` names the method that handles each role."""
 
     def __init__(self, roles: str, bare: bool) -> None:
         self.roles = roles
@@ -57,14 +61,14 @@ class _Walk:
         self.previous = ""
         self.seen: set[str] = set()
         self.claims: set[Claim] = set()
-        self.latest: Claim | None = None  # held back: what follows may show it to be a subject or a yardstick
-        self.settled = False  # `latest` stands even if a verb follows
-        self.subject: Claim | None = None  # "real voices" in "real voices vary"
-        self.subject_gap = 0  # words between it and its verb
-        self.flips = 0  # negations in force
+        self.latest: Claim | None = None  # It is pending, since it may turn out to be a subject or a reference point.
+        self.settled = False  # `latest` stands even if a verb follows.
+        self.subject: Claim | None = None  # This is "real voices" in "real voices vary".
+        self.subject_gap = 0  # This many words lie between the subject and its verb.
+        self.negations = 0  # This many negations are in force.
         self.negator = ""
-        self.gap = 0  # words since the last negator or class word
-        self.blocked = False  # no further class word is asserted
+        self.gap = 0  # This many words have passed since the last negator or class word.
+        self.blocked = False  # No further class word of this clause is asserted.
 
     def following(self) -> str:
         return self.roles[self.place + 1 : self.place + 2]
@@ -76,37 +80,38 @@ class _Walk:
         if self.latest:
             if self.previous in _CLASSES and (self.previous in r.REALS) == (role in r.REALS):
                 return  # "genuine human" is one mention
-            if self.previous == r.OR and not self.flips and self.latest[SIDE] == (role in r.REALS):
+            if self.previous == r.OR and not self.negations and self.latest[SIDE] == (role in r.REALS):
                 self.blocked = True  # "real or fake"
             else:
                 self.claims.add(self.latest)
         self.latest = None
-        out_of_reach = self.flips and self.gap > NEGATION_REACH
+        out_of_reach = self.negations and self.gap > NEGATION_REACH
         about_subject = self.subject and _POINTERS.isdisjoint(self.seen)  # "fakes do sound natural"
         if not (self.blocked or out_of_reach or about_subject or self.only_mentions(role)):
-            strength, of_clip = self.firmness(role)
-            self.latest = ((role not in r.REALS) ^ self.flips % 2, strength, of_clip)
-            self.settled = self.flips > 0 or (r.IS in self.seen and strength >= WEIGHTY)
+            strength, of_clip = self.claim_strength(role)
+            self.latest = ((role not in r.REALS) ^ self.negations % 2, strength, of_clip)
+            self.settled = self.negations > 0 or (r.IS in self.seen and strength >= STRONG_EVIDENCE)
         self.gap = 0
 
     def only_mentions(self, role: str) -> bool:
+        """Return whether a class word is mentioned here without being asserted."""
         seen, previous = self.seen, self.previous
         if r.TOO in seen and role in r.REALS:
-            return True  # "too natural" is no praise
+            return True  # "too natural" does not claim that the voice is real.
         if previous == r.LESS:
             return True  # "little natural variation"
         if r.USUALLY in seen and self.roles[0] != r.THE and r.PRONOUN not in seen and not _VERBS.isdisjoint(seen):
             return True  # "low jitter usually means a fake"
-        if self.flips or previous == r.IS or r.VERDICT in seen or not _POINTERS.isdisjoint(seen):
+        if self.negations or previous == r.IS or r.VERDICT in seen or not _POINTERS.isdisjoint(seen):
             return False
         # "2 fake signals", "in real speech", "low for a human", "to detect fakes"
         return previous == r.NUMBER or not _PREPOSITIONS.isdisjoint(seen) or (previous != r.TO and r.TO in seen)
 
-    def firmness(self, role: str) -> tuple[int, bool]:
-        """The strength of a class word, given the roles before it, and whether it is said of the clip."""
+    def claim_strength(self, role: str) -> tuple[int, bool]:
+        """Return the strength of a class word, given the roles before it, and whether it is said of the clip."""
         seen, first = self.seen, self.roles[0]
         of_clip = _EVIDENCE.isdisjoint(seen)
-        if role in _LIKENESSES:
+        if role in _RESEMBLANCES:
             return IMPRESSION, False
         if r.VERDICT in seen:
             return STATEMENT, True
@@ -123,16 +128,16 @@ class _Walk:
                 + (named and is_said and r.POINTS in seen)  # "suggests that the clip is fake"
             )
             if grounds:
-                return WEIGHTY + (grounds > 1), of_clip
+                return STRONG_EVIDENCE + (grounds > 1), of_clip
             return EVIDENCE + (r.AND in seen and len(seen & _EVIDENCE) > 1), of_clip
         if self.bare or (is_said and of_clip and (named or first == r.IS or first == r.THAT)):
-            return STATEMENT if role in _NAMES else WEIGHTY, True
+            return STATEMENT if role in _NAMES else STRONG_EVIDENCE, True
         if r.STRONGLY in seen:
-            return WEIGHTY, of_clip
+            return STRONG_EVIDENCE, of_clip
         if r.LOOKS in seen:
             return EVIDENCE if of_clip and r.FINDINGS in seen else IMPRESSION, of_clip
         if (
-            not self.flips
+            not self.negations
             and r.SPOKE not in seen
             and not _PLAIN_LEAD_IN.search(self.roles, max(0, self.place - 4), self.place)
         ):
@@ -143,23 +148,23 @@ class _Walk:
         if (
             role == r.POINTS
             and self.blocked
-            and not self.flips
+            and not self.negations
             and _MEASURED_SUBJECT.fullmatch(self.roles, 0, self.place)
         ):
             self.blocked = False
         if self.latest:
-            if self.settled and (self.flips or role != r.IS or self.previous not in _CLASS_PHRASE):
+            if self.settled and (self.negations or role != r.IS or self.previous not in _CLASS_PHRASE):
                 self.claims.add(self.latest)
             else:
                 self.subject, self.subject_gap = self.latest, self.gap
             self.latest = None
             self.seen.clear()
-        if self.flips and (role == r.FETCH or (role == r.THINK and self.previous == r.PRONOUN)):
-            self.blocked = True  # "with nothing gathered I guess real": the negation is spent
-        elif self.flips and role == r.THINK:
+        if self.negations and (role == r.FETCH or (role == r.THINK and self.previous == r.PRONOUN)):
+            self.blocked = True  # In "with nothing gathered I guess real", the negation ends at the verb.
+        elif self.negations and role == r.THINK:
             self.negator = r.NOTHING  # "I do not think that it is fake"
         elif self.negator == r.LACK:
-            self.flips, self.negator = 0, ""
+            self.negations, self.negator = 0, ""
         elif self.negator == r.NOT and self.gap:
             self.blocked = True  # "no breaths suggest a fake" can be read both ways
         if role == r.WOULD or (role == r.POINTS and self.previous == r.LESS):  # "a poor match"
@@ -167,18 +172,20 @@ class _Walk:
 
     def negation(self, role: str) -> None:
         latest = self.latest
-        undecided = latest and not self.settled and latest[STRENGTH] < WEIGHTY and self.previous in _CLASS_PHRASE
+        undecided = (
+            latest and not self.settled and latest[STRENGTH] < STRONG_EVIDENCE and self.previous in _CLASS_PHRASE
+        )
         if undecided and role == r.NOT and self.roles[-1] not in _CLASSES:
             self.latest = None  # "a wobble that machines rarely have", but not "sounds real not fake"
         if role == r.NOR:
-            self.flips, role = 0, r.NOTHING
-        elif self.flips and self.gap and self.negator != r.NOTHING and not (self.claims or self.latest):
+            self.negations, role = 0, r.NOTHING
+        elif self.negations and self.gap and self.negator != r.NOTHING and not (self.claims or self.latest):
             self.blocked = True  # "no clicks no hiss" is a list, not a double negation
         self.negate(r.NOTHING if self.negator == r.NOTHING else role)
 
     def negate(self, negator: str) -> None:
         # In "neither real nor fake", each negator has a class word of its own.
-        self.flips = 1 if self.claims or self.latest else self.flips + 1
+        self.negations = 1 if self.claims or self.latest else self.negations + 1
         self.negator, self.gap = negator, 0
 
     def loses(self, role: str) -> None:
@@ -186,21 +193,21 @@ class _Walk:
         if not loser or (self.latest and self.settled and self.previous not in _CLASSES):
             self.negate(r.NOTHING)  # "it is unlikely to be fake"
             return
-        # In "synthetic, where the small breaths are missing", it is the breaths that lose.
+        # In "synthetic, where the small breaths are missing", "missing" describes the breaths and not the class.
         too_far = (self.gap if self.latest else self.subject_gap) > 2 or r.WHICH in self.seen
-        self.latest = None if too_far else (loser[SIDE] ^ 1 ^ self.flips % 2, EVIDENCE, False)
+        self.latest = None if too_far else (loser[SIDE] ^ 1 ^ self.negations % 2, EVIDENCE, False)
         self.subject, self.settled, self.blocked = None, True, True
 
     def wins(self, role: str) -> None:
         winner = self.subject or (self.latest if role == r.WINS else None)
-        if self.flips:
+        if self.negations:
             self.blocked = True  # "I cannot conclude that it is fake"
         elif winner and not self.blocked:
-            self.latest, self.subject, self.settled = (winner[SIDE], WEIGHTY, True), None, True
+            self.latest, self.subject, self.settled = (winner[SIDE], STRONG_EVIDENCE, True), None, True
 
     def spoke(self, role: str) -> None:
         if self.latest:
-            self.latest, self.settled = (self.latest[SIDE], max(self.latest[STRENGTH], WEIGHTY), True), True
+            self.latest, self.settled = (self.latest[SIDE], max(self.latest[STRENGTH], STRONG_EVIDENCE), True), True
 
     def block(self, role: str) -> None:
         self.blocked = True
@@ -217,7 +224,7 @@ class _Walk:
             self.latest = None  # "the human average"
 
     def figure_or_plural(self, role: str) -> None:
-        if self.latest and not self.flips and _ASSERTING.isdisjoint(self.seen):  # "real 0.02", "real voices"
+        if self.latest and not self.negations and _ASSERTING.isdisjoint(self.seen):  # "real 0.02", "real voices"
             self.latest, self.subject = None, self.latest if role == r.PLURAL else None
 
     def to_or_for(self, role: str) -> None:
@@ -227,62 +234,67 @@ class _Walk:
             self.seen.add(r.STRONGLY)
             self.negate(r.NOTHING)
         elif role == r.TO:
-            if self.previous == r.WORD and not self.flips and r.POINTS not in self.seen and self.following() != r.WORD:
+            if (
+                self.previous == r.WORD
+                and not self.negations
+                and r.POINTS not in self.seen
+                and self.following() != r.WORD
+            ):
                 self.blocked = True  # "wrong to say real", "pretends to be real"
         elif self.negator == r.NOT and self.gap:
             self.blocked = True  # "not bad for a fake"
 
     def unclear_scope(self, role: str) -> None:
-        if self.flips and (self.negator == r.LACK or (role == r.AND and self.negator != r.NOTHING)):
+        if self.negations and (self.negator == r.LACK or (role == r.AND and self.negator != r.NOTHING)):
             self.blocked = True  # "no breaths and robotic timbre", "a lack of variation typical of fakes"
 
     def that(self, role: str) -> None:
         self.gap += 1
-        if self.previous == r.WORD and not self.flips and self.following() in _SUBJECTS:
-            self.blocked = True  # "the rumour that it is fake": who knows what an unknown word makes of it?
+        if self.previous == r.WORD and not self.negations and self.following() in _SUBJECTS:
+            self.blocked = True  # In "the rumour that it is fake", the unknown noun may deny the claim.
 
 
-_RULES: dict[str, Callable[[_Walk, str], None]] = {
+_RULES: dict[str, Callable[[_ClauseParser, str], None]] = {
     role: rule
     for roles, rule in (
-        (r.WORD + r.EVIDENCE + r.FINDINGS + r.WHICH + r.MORE + r.LESS, _Walk.word),
-        (r.CLASSES, _Walk.class_word),
-        (r.VERBS, _Walk.verb),
-        (r.NEGATORS, _Walk.negation),
-        (r.LOSES, _Walk.loses),
-        (r.WINS + r.VERDICT, _Walk.wins),
-        (r.SPOKE, _Walk.spoke),
-        (r.THAN + r.UNSURE + r.RETRACT, _Walk.block),
-        (r.UNLIKE, _Walk.unlike),
-        (r.NORMS, _Walk.norm),
-        (r.NUMBER + r.PLURAL, _Walk.figure_or_plural),
-        (r.TO + r.FOR, _Walk.to_or_for),
-        (r.AND + r.TYPICAL, _Walk.unclear_scope),
-        (r.THAT, _Walk.that),
+        (r.WORD + r.EVIDENCE + r.FINDINGS + r.WHICH + r.MORE + r.LESS, _ClauseParser.word),
+        (r.CLASSES, _ClauseParser.class_word),
+        (r.VERBS, _ClauseParser.verb),
+        (r.NEGATORS, _ClauseParser.negation),
+        (r.LOSES, _ClauseParser.loses),
+        (r.WINS + r.VERDICT, _ClauseParser.wins),
+        (r.SPOKE, _ClauseParser.spoke),
+        (r.THAN + r.UNSURE + r.RETRACT, _ClauseParser.block),
+        (r.UNLIKE, _ClauseParser.unlike),
+        (r.NORMS, _ClauseParser.norm),
+        (r.NUMBER + r.PLURAL, _ClauseParser.figure_or_plural),
+        (r.TO + r.FOR, _ClauseParser.to_or_for),
+        (r.AND + r.TYPICAL, _ClauseParser.unclear_scope),
+        (r.THAT, _ClauseParser.that),
     )
     for role in roles
 }
 
 
 def read_claims(roles: str, bare: bool) -> tuple[tuple[Claim, ...], bool]:
-    """The claims of a clause, and whether a class is its subject."""
-    walk = _Walk(roles, bare)
-    seen = walk.seen
-    for walk.place, role in enumerate(roles):
+    """Return the claims of a clause, and whether a class is its subject."""
+    parser = _ClauseParser(roles, bare)
+    seen = parser.seen
+    for parser.place, role in enumerate(roles):
         if role in _RULES:
-            _RULES[role](walk, role)
+            _RULES[role](parser, role)
         seen.add(role)
-        walk.previous = role
-    claims = walk.claims
-    if walk.latest:
-        claims.add(walk.latest)
-    if not claims and not walk.flips and (r.MORE in seen or r.LESS in seen):
-        return _measured(roles), walk.subject is not None
-    return _without_lists(claims) if len(claims) > 1 else tuple(claims), walk.subject is not None
+        parser.previous = role
+    claims = parser.claims
+    if parser.latest:
+        claims.add(parser.latest)
+    if not claims and not parser.negations and (r.MORE in seen or r.LESS in seen):
+        return _measured(roles), parser.subject is not None
+    return _without_lists(claims) if len(claims) > 1 else tuple(claims), parser.subject is not None
 
 
 def _measured(roles: str) -> tuple[Claim, ...]:
-    """Reads "the distance to fake is smaller" and "the chance that it is real is low"."""
+    """Read wording such as "the distance to fake is smaller" and "the chance that it is real is low"."""
     match = _MEASURE.search(roles)
     if not match or r.NOT in roles:
         return ()
@@ -291,7 +303,7 @@ def _measured(roles: str) -> tuple[Claim, ...]:
 
 
 def _without_lists(claims: set[Claim]) -> tuple[Claim, ...]:
-    """Both classes in one breath ("real fake human") assert nothing, though they do muddy weak claims nearby."""
+    """A clause that lists both classes ("real fake human") asserts neither, but it offsets weak claims nearby."""
     best = [0, 0]
     for side, strength, _ in claims:
         best[side] = max(best[side], strength)

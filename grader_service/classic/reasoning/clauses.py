@@ -1,11 +1,11 @@
-"""What one clause says when read alone: its claims, its stance and the evidence that it names."""
+"""Parses one clause without its context, to find its claims, its stance and the evidence that it names."""
 
 import re
 
 from grader_service.classic.reasoning import roles as r
 from grader_service.classic.reasoning.claims import SUMMARY, VERDICT, Claim, read_claims
 
-TEMPORAL, SPECTRAL, COMPARISON = 1, 2, 4  # the bits of `Clause.cites`
+TEMPORAL, SPECTRAL, COMPARISON = 1, 2, 4  # These are the bits of `Clause.cites`.
 
 _KINDS = {r.TEMPORAL: TEMPORAL, r.SPECTRAL: SPECTRAL, r.COMPARISON: COMPARISON, r.METRIC: COMPARISON}
 _CLASSES = frozenset(r.CLASSES)
@@ -19,7 +19,7 @@ _OWN_SUBJECT = re.compile(f"[{r.THE}{r.EVIDENCE}{r.PRONOUN}{r.CLIP}]|{r.WHICH}?{
 
 
 class Clause:
-    """All that can be told from one clause's roles, out of context."""
+    """The properties of one clause that depend on its own roles alone, so that the result can be cached."""
 
     __slots__ = (
         *("bare", "cites", "claims", "closer", "generic", "has_verb"),
@@ -30,7 +30,7 @@ class Clause:
         present = set(roles)
         self.roles = roles
         self.has_verb = not _VERBS.isdisjoint(present)
-        self.bare = not roles.strip(_BARE)  # little but a class's name: "probably a human"
+        self.bare = not roles.strip(_BARE)  # It is little more than a class's name: "probably a human".
         self.negated = not _NEGATORS.isdisjoint(present)
         self.unsure = r.UNSURE in present
         self.revises = r.REVISE in present
@@ -38,7 +38,8 @@ class Clause:
         self.marker = VERDICT if r.VERDICT in present else SUMMARY if r.OVERALL in present else 0
 
         self.claims: tuple[Claim, ...] = ()
-        self.generic = r.WOULD in present and r.THAN not in present  # speaks of a class at large, or of what would be
+        # A generic clause is about a class in general, or is hypothetical.
+        self.generic = r.WOULD in present and r.THAN not in present
         if not _CLASSES.isdisjoint(present):
             self.claims, class_is_subject = read_claims(roles, self.bare)
             self.generic = (self.generic or class_is_subject) and not self.claims
@@ -54,22 +55,22 @@ class Clause:
 
 
 def _names_a_centroid(clause: str) -> bool:
-    """True of "closer to fake" and "closer to:", but not of "closer to the fake range"."""
+    """Return True for "closer to fake" and "closer to:", but not for "closer to the fake range"."""
     target = clause.partition(r.CLOSER)[2].lstrip(r.THE)
     return target[:1] in r.REAL + r.FAKE and target[1:2] not in (r.WORD, r.NORM)
 
 
 def _citations(clause: str, present: set[str]) -> tuple[int, bool]:
-    """The kinds of evidence named, less those that the clause says were not seen."""
+    """Return the kinds of evidence that a clause cites, and whether it says that some evidence was not seen."""
     gap = clause.find(r.SKIPPED)
     if gap < 0 and r.FETCH in present:
         gap = clause.rfind(r.FETCH)
         if _NEGATORS.isdisjoint(clause[:gap]):
             gap = -1
     if clause == r.NOT + r.SPECTRAL:
-        gap = 0  # unlike "no jitter", which is a finding
+        gap = 0  # "No MFCCs" means that they were not seen, whereas "no jitter" is a finding.
     if gap >= 0:
-        # "Judged on jitter without requesting MFCCs" keeps its first half; "MFCCs were not requested" has none.
+        # "Judged on jitter without requesting MFCCs" cites jitter, and "MFCCs were not requested" cites nothing.
         unseen, _, rest = clause[gap:].partition(r.PRONOUN)
         clause = ("" if _EVIDENCE.isdisjoint(unseen) else clause[:gap]) + rest
         present = set(clause)

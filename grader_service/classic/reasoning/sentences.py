@@ -1,4 +1,4 @@
-"""Cuts a string of roles into clauses."""
+"""Splits a string of roles into clauses."""
 
 import re
 
@@ -18,24 +18,24 @@ def _none(roles: str) -> str:
 
 
 _UNFINISHED = r.NEGATORS + r.IS + r.LOOKS + r.THE + r.TO + r.FOR + r.THAN + r.TYPICAL
-_TELLING = r.CLASSES + r.EVIDENCE + r.VERDICT + r.CLOSER
+_INFORMATIVE = r.CLASSES + r.EVIDENCE + r.VERDICT + r.CLOSER
 _DENIAL = r.NOT + r.NOTHING + r.LOSES
-# In order: a role that must be present, a pattern that starts with it, and what replaces the match.
+# Each rewrite has a role that must be present, a pattern that starts with that role, and a replacement.
 _REWRITES = [
     (role, re.compile(re.escape(role) + rest), replacement)
     for role, rest, replacement in (
         # A line that ends on a small word was only wrapped.
         (r.LINE, f"(?<={_any(_UNFINISHED)}.)(?!{r.LINE})", ""),
         # "Fake? No."
-        (r.QUESTION, f"(?<={_any(r.CLASSES + r.CLIP)}.){_any(_DENIAL)}(?={_any(r.JOINTS)})", r.LOSES),
+        (r.QUESTION, f"(?<={_any(r.CLASSES + r.CLIP)}.){_any(_DENIAL)}(?={_any(r.CONNECTIVES)})", r.LOSES),
         # "is_fake: false"
-        (r.COLON, f"(?<!{r.VERDICT}.){_any(_DENIAL)}(?={_any(r.JOINTS)})", r.LOSES),
+        (r.COLON, f"(?<!{r.VERDICT}.){_any(_DENIAL)}(?={_any(r.CONNECTIVES)})", r.LOSES),
         # "real: 0.02" is a figure for the class.
         (r.COLON, f"(?<={_any(r.CLASSES)}.)(?={r.NUMBER})", ""),
         # Between two class words, "and" does not end the clause.
         (r.AND, f"(?<={_any(r.CLASSES + r.COMPARISON + r.PLURAL)}.)(?={r.TO}?{r.THE}?{_any(r.CLASSES)})", r.OR),
         # "the MFCCs, which are reliable, suggest ..." is one clause.
-        (r.COMMA, f"{r.WHICH}{_none(r.JOINTS + _TELLING)}*{r.COMMA}(?={_any(r.VERBS)})", ""),
+        (r.COMMA, f"{r.WHICH}{_none(r.CONNECTIVES + _INFORMATIVE)}*{r.COMMA}(?={_any(r.VERBS)})", ""),
         # ", which suggests ..." carries on the clause before it.
         (r.COMMA, f"(?={_any(r.WHICH + r.POINTS + r.TYPICAL)})", r.BECAUSE),
         # "natural, human speech" is one mention.
@@ -47,27 +47,29 @@ _REWRITES = [
         (r.WITH, f"(?<={_any(r.POINTS + r.TYPICAL)}.)", ""),
         # "In real speech, ..." holds only of real speech.
         *((role, f"(?<!{_none(r.ENDS)}.)(?={_any(r.CLASSES)}.?{r.COMMA})", r.IF) for role in (r.IN, r.FOR)),
-        # A comma left out: "although it sounds human it is generated".
+        # A missing comma is put back in "although it sounds human it is generated".
         (r.PRONOUN, f"(?<={_any(r.CLASSES)}.)(?={_any(r.VERBS)})", r.COMMA + r.PRONOUN),
     )
 ]
-_ASIDE = re.compile(rf"\(({_none(r.OPEN + r.CLOSE + r.CLASSES + r.NEGATORS + r.SKIPPED)}*)\)")
+_PARENTHESIS = re.compile(rf"\(({_none(r.OPEN + r.CLOSE + r.CLASSES + r.NEGATORS + r.SKIPPED)}*)\)")
 _ONLY_EVIDENCE = {code: None for code in range(128) if chr(code) not in r.EVIDENCE}
 # "And" ends a clause only once that has a verb.
-_CLAUSE = re.compile(f"({_none(r.JOINTS + r.VERBS)}*{_none(r.JOINTS + r.AND)}*)({_any(r.JOINTS + r.AND)}+)")
+_CLAUSE = re.compile(
+    f"({_none(r.CONNECTIVES + r.VERBS)}*{_none(r.CONNECTIVES + r.AND)}*)({_any(r.CONNECTIVES + r.AND)}+)"
+)
 
-_BREAKS = r.JOINTS + r.AND + r.CLOSE
+_BREAKS = r.CONNECTIVES + r.AND + r.CLOSE
 _AT_BREAKS = str.maketrans(_BREAKS, " " * len(_BREAKS))
 
 
 def split_clauses(roles: str) -> list[tuple[str, str]]:
-    """Each clause, with the joints that follow it."""
+    """Return each clause with the connectives that follow it."""
     if len(roles) > FIRST_CLAUSES + LAST_CLAUSES:
         roles = _abridged(roles)
     if r.OPEN in roles:
-        # A plain aside, "jitter (0.02) is low", must not cut its clause in two.
-        parts = _ASIDE.split(roles)
-        parts[1::2] = [aside.translate(_ONLY_EVIDENCE) for aside in parts[1::2]]
+        # A plain parenthesis, as in "jitter (0.02) is low", must not cut its clause in two.
+        parts = _PARENTHESIS.split(roles)
+        parts[1::2] = [inside.translate(_ONLY_EVIDENCE) for inside in parts[1::2]]
         roles = "".join(parts)
     roles = roles.replace(r.CLOSE, r.COMMA)
     for role, pattern, replacement in _REWRITES:
@@ -83,12 +85,12 @@ def _is_short(roles: str) -> bool:
 
 
 def _abridged(roles: str) -> str:
-    """Leaves out as little as will do: rows of figures, then sentences with nothing to read, then the middle."""
+    """Shorten a long text until it fits: drop rows of figures, then uninformative sentences, then the middle."""
     if not _is_short(roles):
         roles = roles.replace(r.COMMA + r.NUMBER + r.COMMA + r.NUMBER, "")
     if not _is_short(roles):
-        # Compiled on first use, which few processes ever reach.
-        sentence = f"(?<!{_none(r.ENDS)}){_none(r.ENDS + _TELLING)}*{_any(_TELLING)}{_none(r.ENDS)}*.?"
+        # This pattern is compiled on first use, because few processes ever need it.
+        sentence = f"(?<!{_none(r.ENDS)}){_none(r.ENDS + _INFORMATIVE)}*{_any(_INFORMATIVE)}{_none(r.ENDS)}*.?"
         roles = "".join(re.findall(sentence, roles))
     if _is_short(roles):
         return roles

@@ -1,6 +1,6 @@
 """Every word and phrase that the reader knows, by the roles that it plays.
 
-Entries are lower case and parted by commas; `a|b c` stands for "a c" and "b c". Apostrophes are dropped ("dont"),
+Entries are lower case and separated by commas; `a|b c` stands for "a c" and "b c". Apostrophes are dropped ("dont"),
 hyphens and underscores are spaces, and every digit is 0. The longest phrase wins.
 """
 

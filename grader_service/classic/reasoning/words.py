@@ -1,4 +1,4 @@
-"""Turns text into a string of roles, in two steps so that the first, which runs at C speed, can key a cache."""
+"""Turns text into word codes, and codes into roles. The first step is fast, and its result is the key of a cache."""
 
 import re
 from collections import defaultdict
@@ -12,12 +12,12 @@ from grader_service.classic.reasoning.vocabulary import PUNCTUATION, TABLES
 
 
 class _Node:
-    """A place in the tree of phrases."""
+    """A node in the trie of the vocabulary's phrases."""
 
     __slots__ = ("branches", "roles")
 
     def __init__(self) -> None:
-        self.roles: str | None = None  # None if the words so far only begin a phrase
+        self.roles: str | None = None  # It is None if the words so far only begin a phrase.
         self.branches: _Branches = {}
 
 
@@ -37,7 +37,7 @@ def _byte_table() -> bytes:
 
 
 def phrases() -> Iterator[tuple[tuple[str, ...], str]]:
-    """Every entry of the vocabulary, spelled out, with its roles."""
+    """Yield every entry of the vocabulary, spelled out, with its roles."""
     for table in TABLES:
         for roles, entries in table.items():
             for entry in entries.split(","):
@@ -48,7 +48,7 @@ def phrases() -> Iterator[tuple[tuple[str, ...], str]]:
 
 
 def _index() -> tuple[dict[bytes, int], list[str], list[_Branches]]:
-    """Each word's code; and by code, its roles when alone and the phrases that it begins."""
+    """Return each word's code, and two lists indexed by code: a word's own roles, and the phrases that it begins."""
     codes: dict[str, int] = defaultdict(count(_UNKNOWN + 1).__next__)
     root: _Branches = {}
     for words, roles in phrases():
@@ -76,7 +76,7 @@ _ALL_UNKNOWN = repeat(_UNKNOWN)
 
 
 def encode(text: str) -> tuple[int, ...]:
-    """One code for each word, number and punctuation mark, and a closing full stop. Unknown words are all alike."""
+    """Return a code for each word, number and punctuation mark, and for a final stop. Unknown words share one code."""
     if not text.isascii():
         for fancy, plain in _TYPOGRAPHY:
             text = text.replace(fancy, plain)
@@ -84,7 +84,7 @@ def encode(text: str) -> tuple[int, ...]:
     if "-" in text:
         text = text.replace(" - ", ";").replace("->", ":")
     if "\\" in text:
-        text = text.replace("\\n", "\n")  # as in a JSON string that was never decoded
+        text = text.replace("\\n", "\n")  # The text may be a JSON string that was never decoded.
     words = (
         f" {text} .".replace(" 0 ", " zero ")
         .encode()
@@ -104,10 +104,10 @@ def encode(text: str) -> tuple[int, ...]:
 
 
 def roles_of(codes: tuple[int, ...]) -> str:
-    """The roles of an encoded text, taking the longest phrase at each place."""
+    """Return the roles of an encoded text, taking the longest phrase at each place."""
     roles = [_ROLES[code] for code in codes]
     may_begin_phrase = map(contains, map(_BRANCHES.__getitem__, codes), codes[1:])
-    codes += (_UNKNOWN,)  # ends any phrase
+    codes += (_UNKNOWN,)  # This sentinel ends any phrase.
     end = 0
     for start in compress(count(), may_begin_phrase):
         if start < end:
