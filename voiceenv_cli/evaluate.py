@@ -59,14 +59,14 @@ def evaluate(
     asked = {task_named(name.strip()).name for name in task or _setting("VOICE_TASK", ",".join(TASK_NAMES)).split(",")}
 
     from agent_client.agents.llm_settings import DEFAULT_BASE_URL, DEFAULT_MODEL, LlmSettings
-    from voiceenv_cli.evaluation_job import Job
+    from voiceenv_cli.evaluation_job import EvaluationJob
 
     def llm() -> LlmSettings:
         where = (api_base_url or _setting("API_BASE_URL", DEFAULT_BASE_URL)).strip()
         which = (model or _setting("MODEL_NAME", DEFAULT_MODEL)).strip()
         return LlmSettings(where, which, temperature, max_tokens, not no_tools, timeout, retries)
 
-    Job(
+    EvaluationJob(
         agents=names,
         llm=llm,
         tasks=[name for name in TASK_NAMES if name in asked],
@@ -79,7 +79,7 @@ def evaluate(
         concurrency=concurrency,
         as_json=as_json,
         log=log,
-    ).carry_out()
+    ).run()
 
 
 def _setting(name: str, default: str) -> str:

@@ -18,9 +18,9 @@ from agent_client.agents.llm_settings import LlmSettings
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.folder import REPORT, RunFolder
 from agent_client.evaluation.log_lines import one_line
-from agent_client.evaluation.playing import Session, plan
-from agent_client.evaluation.publishing import publish
+from agent_client.evaluation.outputs import write_outputs
 from agent_client.evaluation.run import Run
+from agent_client.evaluation.runner import Runner, plan_run
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import FORFEITED, Transcript
 from voiceenv.errors import VoiceEnvError
@@ -33,7 +33,7 @@ _CAUSES_SHOWN = 3
 
 
 @dataclass
-class Job:
+class EvaluationJob:
     agents: list[str]
     llm: Callable[[], LlmSettings]
     tasks: list[str]
@@ -47,7 +47,7 @@ class Job:
     as_json: bool
     log: bool
 
-    def carry_out(self) -> None:
+    def run(self) -> None:
         stdout = sys.stdout
         with ExitStack() as held:
             held.enter_context(redirect_stdout(sys.stderr))  # What a user's agent prints is no part of the results.
@@ -58,7 +58,7 @@ class Job:
                 run, folder = loops.run(self._play(target, asked, held, log))
             results = summarise(run)
             if folder:
-                publish(folder, results)
+                write_outputs(folder, results)
         if self.as_json:
             about = {"settings": asdict(run.settings), "dataset": run.dataset, "out": folder and str(folder.path)}
             print(json.dumps(about | {"results": results}, indent=2))
@@ -78,7 +78,7 @@ class Job:
         try:
             async with AsyncClient(target, data=self.data if self.target else None) as client:
                 game = await client.describe()
-                run = plan(game, asked, baselines, self.tasks, self.split, self.first_seed, self.episodes)
+                run = plan_run(game, asked, baselines, self.tasks, self.split, self.first_seed, self.episodes)
                 path = self.out or (_default_folder(run, models[0].title) if models else None)
                 folder = held.enter_context(closing(RunFolder(path, run))) if path else None
                 _announce(run, folder, models)
@@ -96,11 +96,11 @@ class Job:
                             bar.say(f"First forfeit of {record['agent']}: {record['steps'][-2]['error']}")
                         bar.add(record)
 
-                    session = Session(client, game.dataset, run, on_episode, self.concurrency, keep_text=bool(folder))
+                    runner = Runner(client, game.dataset, run, on_episode, self.concurrency, keep_text=bool(folder))
                     try:
                         for agent in (*asked, *baselines):
                             bar.now_playing(agent.name)
-                            if not await session.play(agent):
+                            if not await runner.play(agent):
                                 bar.say(f"Stopped {agent.name}: {agent.give_up_after} episodes in a row failed.")
                     finally:
                         if log:

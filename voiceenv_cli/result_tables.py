@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from agent_client.evaluation.figures import figure, interval
+from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result
@@ -19,10 +19,10 @@ def results_table(run: Run, results: Sequence[Result]) -> str:
         {
             "task": result["task"],
             "agent": result["agent"],
-            "skill": figure("skill", result["skill"]),
-            "95% interval": interval("skill", result["intervals"]["skill"]),
-            "accuracy": figure("accuracy", result["accuracy"]),
-            "score": figure("score", result["score"]),
+            "skill": format_value("skill", result["skill"]),
+            "95% interval": format_interval("skill", result["intervals"]["skill"]),
+            "accuracy": format_value("accuracy", result["accuracy"]),
+            "score": format_value("score", result["score"]),
             "episodes": result["episodes"],
             "no verdict": result["forfeited"] + result["truncated"],
             "failed": result["errors"],
@@ -50,8 +50,8 @@ def comparison_tables(rows: Sequence[dict[str, Any]], runs: Sequence[Run], paths
             {
                 "task": row["task"],
                 "pairs": row["pairs"],
-                **{side: figure("skill", row["skill"][side]) for side in ("first", "second", "difference")},
-                "95% interval": interval("skill", row["skill"]["interval"]),
+                **{side: format_value("skill", row["skill"][side]) for side in ("first", "second", "difference")},
+                "95% interval": format_interval("skill", row["skill"]["interval"]),
                 "p": "-" if row["p_value"] is None else f"{row['p_value']:.3f}",
                 "finding": row["finding"] + (f" ({row['unpaired']} unpaired)" if row["unpaired"] else ""),
             }
@@ -67,7 +67,7 @@ def grades_table(results: Sequence[dict[str, Any]]) -> str:
     return _table(
         [
             {"agent": result["agent"], "task": result["task"]}
-            | {name: figure(name, result[name]) for name in ("skill", "accuracy", "score")}
+            | {name: format_value(name, result[name]) for name in ("skill", "accuracy", "score")}
             | {"episodes": result["episodes"], "failed": result["errors"], "changed": result["changed"]}
             for result in results
         ]

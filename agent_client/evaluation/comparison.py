@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import bounds, rounded, sample_of
-from agent_client.evaluation.transcripts import Outcome
+from agent_client.evaluation.transcripts import GradedEpisode
 from voiceenv.errors import SetupError, quoted, unknown
 
 ALL_TASKS = "all"
@@ -51,7 +51,7 @@ def _agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[s
     raise SetupError("the runs have no agent in common; choose one of each with --agent FIRST --agent SECOND")
 
 
-def _row(task: str, pairs: list[tuple[Outcome, Outcome]], unpaired: int) -> dict[str, Any]:
+def _row(task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: int) -> dict[str, Any]:
     sample = sample_of([a for a, _ in pairs])
     row: dict[str, Any] = {"task": task, "pairs": len(pairs), "unpaired": unpaired, "speakers": sample.speakers}
     for name, field in (("skill", "skill"), ("accuracy", "correct"), ("score", "score")):

@@ -9,7 +9,7 @@ MISS_COST = 1.9  # ASVspoof 5's cost of rejecting a human, against 1 for accepti
 BINS = 10
 
 
-class Forecasts:
+class DetectionScores:
     """Probabilities of fake, with the truth. Weights have the shape (resamples, episodes)."""
 
     def __init__(self, p_fake: Floats, truth: NDArray[np.intp]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from agent_client.evaluation.run import Run, Settings
-from agent_client.evaluation.transcripts import FAILED, Key, Transcript, damaged, read_transcripts
+from agent_client.evaluation.transcripts import FAILED, Key, Transcript, damaged_line, read_transcripts
 from voiceenv.errors import SetupError, quoted
 
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ def read_run(folder: Path) -> Run:
             if record is not None:
                 run.add(record)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise damaged(folder / TRANSCRIPTS, number, error) from error
+            raise damaged_line(folder / TRANSCRIPTS, number, error) from error
     return run
 
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_client.evaluation.detection import Floats, Forecasts, equal_error_rate, min_dcf
-from agent_client.evaluation.student import critical_value, p_value
+from agent_client.evaluation.detection import DetectionScores, Floats, equal_error_rate, min_dcf
+from agent_client.evaluation.t_distribution import critical_value, p_value
 
 RESAMPLES = 400
-_LIKENESS = 0.2  # The correlation within a speaker that degrees of freedom assume. Errors use the real one.
+ASSUMED_ICC = 0.2  # The correlation within a speaker that degrees of freedom assume. Errors use the real one.
 _CHUNK = 1 << 20  # Weights held at once.
 
 
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-class Sample:
+class ClusteredSample:
     """Episodes, as the class that the seed chose and the speaker of each."""
 
     def __init__(self, classes: Sequence[object], speakers: Sequence[str]) -> None:
@@ -65,20 +65,20 @@ class Sample:
         error, df = self._jackknife(np.array(values))
         if error < 1e-12:  # Every speaker agrees, which by chance alone is a run of like coin tosses.
             return Estimate(value, value, value), 1.0 if abs(value) < 1e-12 else 0.5 ** (self.speakers - 1)
-        reach = critical_value(df) * error
-        return Estimate(value, value - reach, value + reach), p_value(value / error, df)
+        half_width = critical_value(df) * error
+        return Estimate(value, value - half_width, value + half_width), p_value(value / error, df)
 
     def detection(self, p_fake: Floats, truth: NDArray[np.intp]) -> dict[str, Estimate]:
         """The calibration error, the EER and the minDCF. The last two need both classes."""
         found = dict.fromkeys(("calibration_error", "eer", "min_dcf"), Estimate())
         if not len(p_fake):
             return found
-        forecasts, both = Forecasts(p_fake, truth), 0 < truth.sum() < len(truth)
+        scores, both = DetectionScores(p_fake, truth), 0 < truth.sum() < len(truth)
         gaps, eers, costs = [], [], []
         for weights in self._resamples():
-            gaps.append(forecasts.calibration_gaps(weights))
+            gaps.append(scores.calibration_gaps(weights))
             if both:
-                rates = forecasts.error_rates(weights[(weights @ truth > 0) & (weights @ (1 - truth) > 0)])
+                rates = scores.error_rates(weights[(weights @ truth > 0) & (weights @ (1 - truth) > 0)])
                 eers.append(equal_error_rate(*rates))
                 costs.append(min_dcf(*rates))
         found["calibration_error"] = self._calibration_error(np.concatenate(gaps))
@@ -98,16 +98,16 @@ class Sample:
         moves = (without - sums.sum(axis=0) / counts.sum(axis=0)) * np.sqrt(1 - counts / counts.sum(axis=0))
         squares = (moves @ self._shares) ** 2
         # An error that rests on a few speakers' results is itself unsure.
-        steadiness = 2 * squares.sum() ** 2 / max(len(squares) * squares.var(), 1e-300)
+        effective_df = 2 * squares.sum() ** 2 / max(len(squares) * squares.var(), 1e-300)
         # A few speakers may agree by luck, and cannot be worth more than independent episodes.
         independent = ((values - (sums.sum(axis=0) / counts.sum(axis=0))[self._class]) ** 2).sum() / len(values) ** 2
-        return math.sqrt(max(squares.sum(), independent)), round(max(1, min(self._df, float(steadiness))), 2)
+        return math.sqrt(max(squares.sum(), independent)), round(max(1, min(self._df, float(effective_df))), 2)
 
     @cached_property
     def _df(self) -> float:
         """Satterthwaite's degrees of freedom, which a few large speakers keep low, less one for each class's mean."""
         sizes = self._counts.sum(axis=1)
-        variances = sizes * (1 + _LIKENESS * (sizes - 1))
+        variances = sizes * (1 + ASSUMED_ICC * (sizes - 1))
         return round(max(1, float(variances.sum() ** 2 / (variances**2).sum()) - len(self._shares)), 2)
 
     def _wilson(self, share: float, error: float, df: float | None = None) -> tuple[float, float]:
@@ -115,8 +115,8 @@ class Sample:
         sizes = self._counts.sum(axis=1)
         size = share * (1 - share) / error**2 if error else sizes.sum() ** 2 / (sizes**2).sum()
         k = float(critical_value(df or self._df) ** 2 / size)
-        centre, reach = (share + k / 2) / (1 + k), math.sqrt(k * share * (1 - share) + k * k / 4) / (1 + k)
-        return min(share, max(0, centre - reach)), max(share, min(1, centre + reach))
+        centre, half_width = (share + k / 2) / (1 + k), math.sqrt(k * share * (1 - share) + k * k / 4) / (1 + k)
+        return min(share, max(0, centre - half_width)), max(share, min(1, centre + half_width))
 
     def _resamples(self) -> Iterator[Floats]:
         """The episodes' own weights, then those of draws of speakers."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_client.evaluation.summary import rounded
-from agent_client.evaluation.transcripts import FAILED, Transcript, actions_of, damaged, read_transcripts
+from agent_client.evaluation.transcripts import FAILED, Transcript, actions_of, damaged_line, read_transcripts
 from agent_client.retries import RetryPolicy
 from agent_client.transports import Transport, endpoint, is_gateway
 from voiceenv.classic.actions import CLASSIFY, bad_field, check_reasoning_size
@@ -82,7 +82,7 @@ class Regrading:
                 saved |= {f"saved_{name}": _number(record.get(name)) for name in ("skill", "score")}
                 yield saved, pb.GradeRequest(trajectories=[_trajectory(record)]).SerializeToString()
             except (LookupError, TypeError, ValueError, AttributeError, VoiceEnvError) as error:
-                raise damaged(self._path, number, error) from error
+                raise damaged_line(self._path, number, error) from error
 
     def _grade(self, requests: list[bytes]) -> list[pb.GradeResult]:
         request, since, failures = b"".join(requests), time.monotonic(), 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agent_client.evaluation.transcripts import FAILED, Key, Outcome, Transcript, outcome
+from agent_client.evaluation.transcripts import FAILED, GradedEpisode, Key, Transcript, outcome
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Settings:
 class Run:
     def __init__(self, settings: Settings, dataset: dict[str, Any]) -> None:
         self.settings, self.dataset = settings, dataset
-        self.graded: dict[tuple[str, str], dict[int, Outcome]] = defaultdict(dict)
+        self.graded: dict[tuple[str, str], dict[int, GradedEpisode]] = defaultdict(dict)
         self.failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # The cause, by seed.
         self._clips: dict[str, dict[str, str]] = {}
 
@@ -54,7 +54,7 @@ class Run:
             self.graded[cell][seed] = outcome(record, self._clips)
             self.failed[cell].pop(seed, None)
 
-    def outcomes(self, agent: str, task: str) -> list[Outcome]:
+    def outcomes(self, agent: str, task: str) -> list[GradedEpisode]:
         """In the order of their seeds, whatever order they finished in."""
         graded = self.graded[agent, task]
         return [graded[seed] for seed in sorted(graded)]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from agent_client.evaluation.intervals import Estimate, Sample
+from agent_client.evaluation.intervals import ClusteredSample, Estimate
 from agent_client.evaluation.run import Run
-from agent_client.evaluation.transcripts import FORFEITED, TRUNCATED, VERDICT, Outcome
+from agent_client.evaluation.transcripts import FORFEITED, TRUNCATED, VERDICT, GradedEpisode
 from voiceenv.classic.tasks import REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
 from voiceenv.limits import MAX_STEPS
 
@@ -18,17 +18,17 @@ Result = dict[str, Any]
 SKILL_RANGE = (-3 - REALTIME_STEP_COST * (MAX_STEPS - REALTIME_FREE_STEPS), 1)
 
 
-def sample_of(outcomes: Sequence[Outcome]) -> Sample:
-    return Sample([o.kind for o in outcomes], [o.speaker for o in outcomes])
+def sample_of(outcomes: Sequence[GradedEpisode]) -> ClusteredSample:
+    return ClusteredSample([o.kind for o in outcomes], [o.speaker for o in outcomes])
 
 
-def headline(outcomes: Sequence[Outcome], sample: Sample) -> dict[str, Estimate]:
+def headline(outcomes: Sequence[GradedEpisode], sample: ClusteredSample) -> dict[str, Estimate]:
     accuracy = sample.mean([o.correct for o in outcomes], 0, 1, binary=True)
     skill = sample.mean([o.skill for o in outcomes], *SKILL_RANGE)
     return {"skill": _widened(skill, -4 * _unseen_brier(outcomes, accuracy)), "accuracy": accuracy}
 
 
-def _unseen_brier(outcomes: Sequence[Outcome], accuracy: Estimate) -> float:
+def _unseen_brier(outcomes: Sequence[GradedEpisode], accuracy: Estimate) -> float:
     """Verdicts that were all right, or all wrong, hide the other kind. This is how far it could move Brier."""
     if accuracy.value not in (0, 1) or accuracy.low is None or accuracy.high is None:
         return 0
@@ -43,7 +43,7 @@ def _widened(estimate: Estimate, move: float) -> Estimate:
     return Estimate(value, min(low, value + move), max(high, value + move))
 
 
-def estimates(outcomes: Sequence[Outcome], sample: Sample) -> dict[str, Estimate]:
+def estimates(outcomes: Sequence[GradedEpisode], sample: ClusteredSample) -> dict[str, Estimate]:
     verdicts = [o for o in outcomes if o.status == VERDICT]
     judged, p_fake = sample_of(verdicts), np.array([o.p_fake for o in verdicts])
     truth = np.array([o.truth for o in verdicts], np.intp)

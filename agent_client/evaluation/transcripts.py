@@ -39,7 +39,7 @@ def actions_of(record: Transcript) -> list[dict[str, Any]]:
     return [step["action"] for step in record["steps"] if "action" in step]
 
 
-class Outcome(NamedTuple):
+class GradedEpisode(NamedTuple):
     """A graded episode."""
 
     seed: int
@@ -63,14 +63,14 @@ class Outcome(NamedTuple):
         return self.clip.get("label", LABEL_NAMES[self.truth])
 
 
-def outcome(record: Transcript, clips: dict[str, dict[str, str]]) -> Outcome:
+def outcome(record: Transcript, clips: dict[str, dict[str, str]]) -> GradedEpisode:
     """`clips` lets the outcomes of one clip share its row."""
     actions, tokens, p_fake = actions_of(record), record["tokens"], math.nan
     if record["status"] == VERDICT:
         confidence = float(actions[-1]["confidence"])
         p_fake = round(confidence if actions[-1]["label"] else 1 - confidence, 12)  # So that 1 - 0.7 ties with 0.3.
     clip = clips.setdefault(record["sample_id"], {name: str(value) for name, value in record["clip"].items()})
-    return Outcome(
+    return GradedEpisode(
         seed=record["seed"],
         status=STATUSES[STATUSES.index(record["status"])],
         truth=(0, 1).index(record["true_label"]),
@@ -120,6 +120,6 @@ def _parsed(text: str, ended: bool, place: str) -> Transcript | None:
     return record
 
 
-def damaged(path: Path, number: int, error: Exception) -> SetupError:
+def damaged_line(path: Path, number: int, error: Exception) -> SetupError:
     cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
     return SetupError(f"{path}, line {number} is not a transcript of voiceenv eval: {cause}")

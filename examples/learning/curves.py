@@ -21,8 +21,8 @@ from matplotlib.figure import Figure
 from policy_gradient import EPISODES, Trial, evaluate, train
 
 # Private to voiceenv, and used here so that the intervals are the very ones of `voiceenv eval`.
-from agent_client.evaluation.figures import figure, interval
-from agent_client.evaluation.intervals import Sample
+from agent_client.evaluation.formatting import format_interval, format_value
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.summary import SKILL_RANGE
 from voiceenv.speakers import speaker_of
 
@@ -66,13 +66,21 @@ def print_tables(curves: Curves, agents: References) -> None:
         ]
         for reward in COLOURS:  # The seed with the lowest skill.
             trial = min((last[task, reward, seed] for seed in SEEDS), key=lambda trial: trial.skill.mean())
-            sample = Sample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
+            sample = ClusteredSample(
+                trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips]
+            )
             skill, *bounds = sample.mean(trial.skill, *SKILL_RANGE)
             known = None if None in bounds else bounds
             rows.append((f"trained on `{reward}`", skill, known, trial.correct.mean(), trial.score.mean()))
         for name, skill, known, accuracy, score in rows:
             share = f"{skill / learned:.0%}" if learned > 0 and name.startswith("trained") else ""
-            cells = [task.removesuffix("_detection"), name, figure("skill", skill), interval("skill", known), share]
+            cells = [
+                task.removesuffix("_detection"),
+                name,
+                format_value("skill", skill),
+                format_interval("skill", known),
+                share,
+            ]
             print("| " + " | ".join(cells) + f" | {accuracy:.0%} | {score:.2f} |")
 
     print("\n| Task | Reward | Skill of each seed | Confidence | Steps | Last S at | Commonest plans |\n|" + "---|" * 7)

@@ -5,14 +5,14 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from importlib import resources
 
-from agent_client.evaluation.figures import figure, interval
+from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.intervals import Estimate
 from agent_client.evaluation.report import plots, slices
 from agent_client.evaluation.report.episodes import MAX_EPISODES, episode_data
 from agent_client.evaluation.report.markup import Markup, element, joined, table
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result, bounds, headline, sample_of
-from agent_client.evaluation.transcripts import Outcome, Transcript
+from agent_client.evaluation.transcripts import GradedEpisode, Transcript
 from voiceenv.classic.tasks import Components
 
 ALL = "all tasks"
@@ -87,7 +87,7 @@ class _Page:
         parts = element("head", head, title, element("style", Markup(style))), element("body", element("main", *body))
         return f"<!doctype html>\n{element('html', *parts, lang='en')}\n"
 
-    def _outcomes(self, agent: str, view: str) -> list[Outcome]:
+    def _outcomes(self, agent: str, view: str) -> list[GradedEpisode]:
         return [o for task in self._settings.tasks if view in (ALL, task) for o in self._run.outcomes(agent, task)]
 
     def _total(self, agent: str, *names: str) -> int:
@@ -124,7 +124,7 @@ class _Page:
         else:
             finding = "Better than guessing" if skill.low > 1e-9 else "Not shown to beat guessing"
             finding = "Worse than saying “I cannot tell”" if skill.high < -0.03 else finding
-        facts = [f"accuracy {figure('accuracy', found['accuracy'].value)}", f"{len(outcomes):,} episodes"]
+        facts = [f"accuracy {format_value('accuracy', found['accuracy'].value)}", f"{len(outcomes):,} episodes"]
         if silent := self._total(agent, "forfeited", "truncated"):
             facts.append(f"{silent:,} with no verdict")
         if tokens := self._total(agent, "prompt_tokens", "completion_tokens"):
@@ -132,7 +132,11 @@ class _Page:
         return element(
             "div",
             element("h3", self._key(agent)),
-            element("p", element("b", figure("skill", skill.value)), f" skill, {interval('skill', bounds(skill))}"),
+            element(
+                "p",
+                element("b", format_value("skill", skill.value)),
+                f" skill, {format_interval('skill', bounds(skill))}",
+            ),
             element("p", finding, class_="finding"),
             element("p", " · ".join(facts), class_="quiet"),
             class_="card",
@@ -194,7 +198,7 @@ class _Page:
             else parts
         )
 
-    def _slice(self, outcomes: list[list[Outcome]], column: str) -> Markup:
+    def _slice(self, outcomes: list[list[GradedEpisode]], column: str) -> Markup:
         rows = []
         for value, groups in slices.sliced(outcomes, column).items():
             samples = [sample_of(group) for group in groups]
@@ -255,7 +259,7 @@ def _figure(title: str, caption: str, plot: Markup) -> Markup:
 
 def _cell(metric: str, value: float | None, ends: Sequence[float | None] | None) -> Markup:
     varies = ends is not None and ends[0] != ends[1]
-    return element("td", figure(metric, value), element("small", interval(metric, ends)) if varies else "")
+    return element("td", format_value(metric, value), element("small", format_interval(metric, ends)) if varies else "")
 
 
 def _choice(name: str, label: str, options: Iterable[str]) -> Markup:

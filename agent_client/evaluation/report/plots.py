@@ -6,11 +6,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agent_client.evaluation.detection import Forecasts
-from agent_client.evaluation.figures import figure, interval
+from agent_client.evaluation.detection import DetectionScores
+from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.intervals import Estimate
 from agent_client.evaluation.report.markup import Markup, element
-from agent_client.evaluation.transcripts import VERDICT, Outcome
+from agent_client.evaluation.transcripts import VERDICT, GradedEpisode
 
 Series = tuple[str, str]  # An agent's name, and its CSS class.
 
@@ -43,10 +43,12 @@ def skill_plot(groups: Sequence[tuple[str, Sequence[tuple[Series, Estimate]]]]) 
         for place, ((agent, style), found) in enumerate(entries):
             if found.value is None:
                 continue
-            at, value = y + 6 + row * (place + 0.5), figure("skill", found.value)
+            at, value = y + 6 + row * (place + 0.5), format_value("skill", found.value)
             start, end = (x(found.value),) * 2 if found.low is None else (x(found.low), x(found.high))
             parts = (
-                element("title", f"{agent}: {value} ({interval('skill', None if found.low is None else found[1:])})"),
+                element(
+                    "title", f"{agent}: {value} ({format_interval('skill', None if found.low is None else found[1:])})"
+                ),
                 element("line", x1=start, x2=end, y1=at, y2=at),
                 element("circle", cx=x(found.value), cy=at, r=4.5),
                 element("text", value, x=end + 9, y=at + 4),
@@ -91,18 +93,18 @@ class _Square:
         return _svg(_LEFT + _SIDE + 20, _TOP + _SIDE + 44, label, self.parts)
 
 
-def _forecasts(outcomes: Sequence[Outcome]) -> tuple[Forecasts, list[int]]:
+def _scores(outcomes: Sequence[GradedEpisode]) -> tuple[DetectionScores, list[int]]:
     verdicts = [o for o in outcomes if o.status == VERDICT]
     truth = [o.truth for o in verdicts]
-    return Forecasts(np.array([o.p_fake for o in verdicts]), np.array(truth, np.intp)), truth
+    return DetectionScores(np.array([o.p_fake for o in verdicts]), np.array(truth, np.intp)), truth
 
 
-def reliability_plot(agents: Sequence[tuple[Series, Sequence[Outcome]]]) -> Markup:
+def reliability_plot(agents: Sequence[tuple[Series, Sequence[GradedEpisode]]]) -> Markup:
     plot = _Square(float, (0, 0.25, 0.5, 0.75, 1), "Stated probability of fake", "Share that were fake")
     for (agent, style), outcomes in reversed(agents):
-        forecasts, truth = _forecasts(outcomes)
+        scores, truth = _scores(outcomes)
         if truth:
-            size, stated, fake = (row[0] for row in forecasts.bins(np.ones((1, len(truth)))))
+            size, stated, fake = (row[0] for row in scores.bins(np.ones((1, len(truth)))))
             stated, fake = stated / size, fake / size
             parts = [plot.line(stated.tolist(), fake.tolist())]
             for share, across, up in zip(size, stated, fake, strict=True):
@@ -118,12 +120,12 @@ def _deviate(rate: float) -> float:
     return (at - low) / (high - low)
 
 
-def det_plot(agents: Sequence[tuple[Series, Sequence[Outcome]]]) -> Markup:
+def det_plot(agents: Sequence[tuple[Series, Sequence[GradedEpisode]]]) -> Markup:
     plot = _Square(_deviate, _DET_TICKS, "Fakes accepted (false accept)", "Humans rejected (miss)")
     for (agent, style), outcomes in reversed(agents):
-        forecasts, truth = _forecasts(outcomes)
+        scores, truth = _scores(outcomes)
         if len(set(truth)) == 2:
-            miss, accept = (row[0] for row in forecasts.error_rates(np.ones((1, len(truth)))))
+            miss, accept = (row[0] for row in scores.error_rates(np.ones((1, len(truth)))))
             # Between tied probabilities the rates move in a straight line, which these axes bend.
             way, stops = accept - miss, np.linspace(-1, 1, _DET_POINTS)
             line = plot.line(np.interp(stops, way, accept).tolist(), np.interp(stops, way, miss).tolist())

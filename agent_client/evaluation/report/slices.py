@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from agent_client.evaluation.run import Run
-from agent_client.evaluation.transcripts import Outcome
+from agent_client.evaluation.transcripts import GradedEpisode
 
 MAX_VALUES = 30  # Of one column. Rarer ones share a row.
 MAX_COLUMNS = 20
@@ -20,11 +20,11 @@ def columns(run: Run) -> list[str]:
     return sorted(useful, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))[:MAX_COLUMNS]
 
 
-def sliced(agents: Sequence[Sequence[Outcome]], column: str) -> dict[str, list[list[Outcome]]]:
+def sliced(agents: Sequence[Sequence[GradedEpisode]], column: str) -> dict[str, list[list[GradedEpisode]]]:
     """For each value of a column, each agent's outcomes."""
     counts = Counter(_value(o, column) for outcomes in agents for o in outcomes)
     kept = set(sorted(counts, key=lambda value: (-counts[value], value))[:MAX_VALUES])
-    groups: dict[str, list[list[Outcome]]] = defaultdict(lambda: [[] for _ in agents])
+    groups: dict[str, list[list[GradedEpisode]]] = defaultdict(lambda: [[] for _ in agents])
     for place, outcomes in enumerate(agents):
         for o in outcomes:
             value = _value(o, column)
@@ -32,5 +32,5 @@ def sliced(agents: Sequence[Sequence[Outcome]], column: str) -> dict[str, list[l
     return {value: groups[value] for value in sorted(groups, key=lambda value: (value == OTHERS, value))}
 
 
-def _value(outcome: Outcome, column: str) -> str:
+def _value(outcome: GradedEpisode, column: str) -> str:
     return outcome.clip.get(column) or f"({outcome.kind}, no {column})"

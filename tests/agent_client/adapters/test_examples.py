@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from agent_client.adapters.seats import Seat
-from agent_client.evaluation.intervals import Sample
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.summary import SKILL_RANGE
 from tests.processes import run_voiceenv
 from voiceenv.speakers import speaker_of
@@ -39,7 +39,7 @@ def test_rewards_alone_teach_detection(example, data, monkeypatch):
         patch.setattr(Seat, "outcome", lambda _: {})  # No label, nor anything else of the clip, is there to read.
         policy = trained(example, "clean_detection", "skill", 8000, 0, data=data)
     trial = example.evaluate(policy, "clean_detection", data=data)
-    sample = Sample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
+    sample = ClusteredSample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
     skill, low, _ = sample.mean(trial.skill, *SKILL_RANGE)
 
     done = run_voiceenv("eval", "--agent=learned", "--task=clean_detection", "--data", data, "--json")

@@ -3,7 +3,7 @@
 import asyncio
 
 from agent_client import AsyncClient
-from agent_client.evaluation.playing import Session, plan
+from agent_client.evaluation.runner import Runner, plan_run
 
 
 def play(agent, data, *, tasks=("clean_detection",), episodes=1, concurrency=1):
@@ -13,9 +13,9 @@ def play(agent, data, *, tasks=("clean_detection",), episodes=1, concurrency=1):
         records = []
         async with AsyncClient(data=data) as client:
             game = await client.describe()
-            run = plan(game, [agent], [], tasks, "test", 0, episodes)
+            run = plan_run(game, [agent], [], tasks, "test", 0, episodes)
             try:
-                await Session(client, game.dataset, run, records.append, concurrency, keep_text=True).play(agent)
+                await Runner(client, game.dataset, run, records.append, concurrency, keep_text=True).play(agent)
             finally:
                 await agent.close()
         return run, records

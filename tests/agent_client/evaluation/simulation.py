@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from agent_client.evaluation.intervals import Sample
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.summary import SKILL_RANGE
 
 # The clips of each real speaker, those of each fake one, and the share of the variance that lies between speakers.
@@ -56,7 +56,7 @@ def coverage(world, expected, trials):
     rng, covered = np.random.default_rng(1), Counter()
     for _ in range(trials):
         truth, speakers, evidence = draw(rng, *WORLDS[world])
-        sample, (p, other) = Sample(truth, speakers), forecasts(evidence)
+        sample, (p, other) = ClusteredSample(truth, speakers), forecasts(evidence)
         found = {
             "skill": sample.mean(1 - 4 * (p - truth) ** 2, *SKILL_RANGE),
             "accuracy": sample.mean((p > 0.5) == truth, 0, 1, binary=True),

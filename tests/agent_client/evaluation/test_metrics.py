@@ -4,17 +4,17 @@ from scipy import optimize, stats
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss, roc_curve
 
-from agent_client.evaluation.intervals import Sample
-from agent_client.evaluation.student import critical_value, p_value
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.summary import estimates, sample_of
-from agent_client.evaluation.transcripts import Outcome
+from agent_client.evaluation.t_distribution import critical_value, p_value
+from agent_client.evaluation.transcripts import GradedEpisode
 from tests.agent_client.evaluation import simulation
 
 
 def measured(p_fake, truth, speakers=None):
     """NaN stands for a forfeit."""
     outcomes = [
-        Outcome(
+        GradedEpisode(
             seed=seed,
             status="forfeited" if np.isnan(p) else "verdict",
             truth=y,
@@ -136,5 +136,5 @@ def test_agents_of_equal_skill_are_seldom_called_different(world):
         for _ in range(2):
             truth, speakers, evidence = simulation.draw(rng, *simulation.WORLDS[world])
             skills.append(1 - 4 * (simulation.forecasts(evidence)[0] - truth) ** 2)
-        alarms += Sample(truth, speakers).difference(skills[1] - skills[0])[1] < 0.05
+        alarms += ClusteredSample(truth, speakers).difference(skills[1] - skills[0])[1] < 0.05
     assert alarms / 400 < 0.075

@@ -18,7 +18,7 @@ from voiceenv.v1 import env_pb2 as pb
 _REFERENCE_CONCURRENCY = 512  # Enough to keep both services busy.
 
 
-def plan(
+def plan_run(
     game: pb.DescribeResponse,
     asked: Sequence[Agent],
     baselines: Sequence[Agent],
@@ -51,7 +51,7 @@ def plan(
     return Run(settings, about | {name: getattr(split, name) for name in ("real_clips", "fake_clips", "pass_length")})
 
 
-class Session:
+class Runner:
     """`on_episode` is told of each episode as it ends, before the next can."""
 
     def __init__(

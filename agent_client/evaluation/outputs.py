@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from agent_client.evaluation.csv_export import write_episodes, write_results
 from agent_client.evaluation.folder import EPISODES, REPORT, RESULTS, RunFolder
 from agent_client.evaluation.report.page import page
-from agent_client.evaluation.sheets import write_episodes, write_results
 from agent_client.evaluation.summary import Result
 
 
-def publish(folder: RunFolder, results: Sequence[Result]) -> None:
+def write_outputs(folder: RunFolder, results: Sequence[Result]) -> None:
     with folder.replacing(RESULTS) as file:
         write_results(file, results)
     with folder.replacing(EPISODES) as file:
