@@ -16,8 +16,8 @@ VERSION = 1
 BAND_EDGES = (200, 700, 1300, 2200, 3400)  # Hz. All bands pass a telephone line.
 FRAME, HOP = 640, 320  # 40 and 20 ms
 RANGE_DB = 40  # Anything quieter than this below a band's peak is background, which a copy need not share.
-MIN_OVERLAP = 45  # frames
-MIN_CORRELATION = 0.8
+MIN_OVERLAP, FULL_OVERLAP = 40, 100  # frames
+MIN_CORRELATION = 0.62
 NEIGHBOURS = 128  # Each segment is compared with this many of those after it, which keeps the time linear.
 
 _BANDS = len(BAND_EDGES) - 1
@@ -61,6 +61,8 @@ def correlations(envelopes: Sequence[bytes]) -> Iterator[tuple[int, int, float]]
             other_energy = scipy.fft.irfft(energies[others] * masks[row].conj())
             overlap = scipy.fft.irfft(masks[others] * masks[row].conj())
             normalised = products / np.sqrt(np.maximum(own_energy, 1) * np.maximum(other_energy, 1))
-            best = np.where(overlap > MIN_OVERLAP - 0.5, normalised, 0).max(axis=1)
+            # A short overlap correlates by chance more easily, so its Fisher z is scaled down by its standard error.
+            z = np.arctanh(normalised.clip(0, 0.9999)) * np.sqrt(overlap.clip(0, FULL_OVERLAP) / FULL_OVERLAP)
+            best = np.tanh(np.where(overlap > MIN_OVERLAP - 0.5, z, 0).max(axis=1))
             first = block_start + row
             yield from ((first, first + 1 + gap, value) for gap, value in enumerate(best.tolist()))
