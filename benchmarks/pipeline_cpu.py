@@ -3,7 +3,7 @@
 usage: python benchmarks/pipeline_cpu.py [SOURCE] [--clips N]
 
 With no SOURCE it makes its own 5 s clips. Both sides use the same degradations, and both are warmed up first.
-Exits with 1 if the ratio is above 0.6 or the numbers differ.
+It exits with 1 if the ratio has regressed to above 0.6, or if the numbers differ.
 """
 
 import argparse
@@ -21,13 +21,13 @@ ROUNDS = 3
 
 
 def cpu_seconds() -> float:
-    """Of this process and all below it, living or ended."""
+    """Return the CPU time of this process and all its descendants, including those that have ended."""
     below = psutil.Process().children(recursive=True)
     return time.process_time() + sum(sum(process.cpu_times()[:4]) for process in below)
 
 
 def main() -> int:
-    # Not at the top: each worker process runs this file's imports again.
+    # These imports are here because each worker process runs this file's top-level imports again.
     from feature_pipeline.audio.degradations import degrade
     from feature_pipeline.building import build
     from feature_pipeline.recording import AUDIO_CONDITIONS
@@ -71,7 +71,7 @@ def main() -> int:
     print(f"{len(clips)} clips, {usable_cores()} cores, median of {ROUNDS} rounds")
     print(f"plain recipe  {np.median(theirs) * 1000:6.0f} ms of CPU a clip")
     print(f"build         {np.median(ours) * 1000:6.0f} ms, with its cache, adversarial fit, audit and writing")
-    print(f"ratio         {ratio:6.2f} (0.6 required, 0.4 the goal)")
+    print(f"ratio         {ratio:6.2f}")
     print(f"workers' start-up, once a build: {cold - np.median(ours) * source.count:.1f} s")
     print(f"largest gap: {relative:.1e} relative (1e-3 allowed); HNR {decibels:.1e} dB (0.01 allowed)")
     return int(ratio > 0.6 or relative > 1e-3 or decibels > 0.01)

@@ -3,7 +3,7 @@
 usage: python benchmarks/pipeline_memory.py
 
 Every clip is really measured, with an empty cache. They are 0.3 s long so that this ends in a minute or two.
-Nothing is taken off for the tables. Exits with 1 if either ratio is above 1.3.
+The figures include the tables. It exits with 1 if either ratio has regressed to above 1.3.
 """
 
 import subprocess
@@ -51,7 +51,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         manifest = write_collection(Path(folder, "audio"), SIZES[-1] // 2, 0.3)
         small, large = (peaks(manifest, clips, Path(folder, str(clips))) for clips in SIZES)
-    print(f"{'peak MB':<14}{SIZES[0]:>7,}{SIZES[1]:>7,}  ratio (1.3 allowed)")
+    print(f"{'peak MB':<14}{SIZES[0]:>7,}{SIZES[1]:>7,}  ratio")
     for name, before, after in zip(("build process", "with workers"), small, large, strict=True):
         print(f"{name:<14}{before:7.0f}{after:7.0f}  {after / before:.2f}")
     return int(max(large[0] / small[0], large[1] / small[1]) > 1.3)

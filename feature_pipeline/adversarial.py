@@ -33,24 +33,24 @@ def quantile_shift(table: Table, labels: Labels, x_train: Table, y_train: Labels
 def fit_adversarial(
     clean: Table, labels: Labels, train: NDArray[np.intp], groups: NDArray[np.intp]
 ) -> tuple[Table, dict[str, Any]]:
-    """The table at the least share that halves a plain classifier's lead over chance, and a record of the fit."""
+    """Return the table shifted by the least share that halves a classifier's lead over chance, and the fit's record."""
     rows = fit_rows(train, labels)
-    x_train, truth = clean[rows], labels[rows]
+    x_train, y_train = clean[rows], labels[rows]
 
     def accuracy(table: Table) -> float:
-        return balanced_mean(correctness(cross_validated(table, truth, groups[rows]), truth), truth)
+        return balanced_mean(correctness(cross_validated(table, y_train, groups[rows]), y_train), y_train)
 
     before = accuracy(x_train)
     for share in SHARES:
-        after = accuracy(quantile_shift(x_train, truth, x_train, truth, share))
+        after = accuracy(quantile_shift(x_train, y_train, x_train, y_train, share))
         if after - 0.5 <= (before - 0.5) / 2:
             break
     record = {"share": share, "accuracy_before": before, "accuracy_after": after, "wrong_labels": WRONG_LABEL_SHARE}
-    return quantile_shift(clean, labels, x_train, truth, share), record
+    return quantile_shift(clean, labels, x_train, y_train, share), record
 
 
 def mislabel(ids: Sequence[str], labels: Labels, splits: Sequence[str]) -> Labels:
-    """The labels with 8% turned over in each class of each split, chosen by content."""
+    """Return the labels with 8% flipped in each class of each split. A hash of the clips' ids chooses which."""
     members: dict[tuple[str, int], list[int]] = {}
     for row, key in enumerate(zip(splits, labels.tolist(), strict=True)):
         members.setdefault(key, []).append(row)

@@ -60,7 +60,9 @@ def measure_and_select(
         return select(_report_and_check(results, on_result), hold_out)
 
 
-def write_classic(source: Source, selection: Selection, out: Path, provenance: Mapping[str, Any]) -> str:
+def write_classic(
+    source: Source, selection: Selection, out: Path, provenance: Mapping[str, Any], tool_columns: Sequence[str] = ()
+) -> str:
     clips = selection.clips
     features = np.frombuffer(b"".join(clip.measurement.features for clip in clips), "<f4")
     by_condition = features.reshape(len(clips), -1, N_FEATURES)
@@ -77,7 +79,7 @@ def write_classic(source: Source, selection: Selection, out: Path, provenance: M
         about = {
             "provenance": full_provenance(source, provenance),
             "build": {"source": source.about, "recipe": recipe(), "adversarial": fit},
-            "audit": audit(selection, tables, changed, source.notes),
+            "audit": audit(selection, tables, changed, source.notes, tool_columns),
         }
         return write_dataset(
             out, clips=selection.rows(), tables=tables, changed_labels=changed, about=about, reports=reports

@@ -1,6 +1,7 @@
 """The plain classifier that the adversarial condition is tuned against and the audit reports on."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +13,19 @@ Floats = NDArray[np.float64]
 Labels = NDArray[np.uint8]
 
 FOLDS = 5
-MAX_FIT_ROWS = 20_000  # Clips are in hash order, so the first ones are a fair sample; more would not move 49 weights.
+# Clips are in hash order, so the first ones are a fair sample. More rows would barely change 49 weights.
+MAX_FIT_ROWS = 20_000
 # scikit-learn 1.10 replaces C by its inverse.
 _PENALTY = {"alpha": 10.0} if "alpha" in LogisticRegression().get_params() else {"C": 0.1}
 
 
 def fit_rows(rows: NDArray[np.intp], labels: Labels) -> NDArray[np.intp]:
-    """The part of `rows` that is fitted on: all of them, up to a limit for each class."""
+    """Return the rows to fit on: all of `rows`, up to a limit for each class."""
     return np.sort(np.concatenate([rows[labels[rows] == label][: MAX_FIT_ROWS // 2] for label in (REAL, FAKE)]))
 
 
 def p_fake(x_train: NDArray[np.floating], labels: Labels, x_test: NDArray[np.floating]) -> Floats:
-    """A logistic regression (standardized, C = 0.1, balanced classes) fitted on `x_train`, applied to `x_test`."""
+    """Fit a logistic regression (standardized, C = 0.1, balanced classes) and return its probabilities on `x_test`."""
     mean, std = x_train.mean(axis=0, dtype=np.float64), x_train.std(axis=0, dtype=np.float64)
     std[std == 0] = 1
     model = LogisticRegression(**_PENALTY, class_weight="balanced", solver="newton-cholesky")
@@ -33,9 +35,9 @@ def p_fake(x_train: NDArray[np.floating], labels: Labels, x_test: NDArray[np.flo
 
 
 def cross_validated(
-    table: NDArray[np.floating], labels: Labels, groups: NDArray[np.intp], model: Callable[..., Floats] = p_fake
+    table: NDArray[Any], labels: Labels, groups: NDArray[np.intp], model: Callable[..., Floats] = p_fake
 ) -> Floats:
-    """Each clip's probability of fake, from a fit that saw nothing of its group."""
+    """Return each clip's probability of being fake, from a fit that saw nothing of its group."""
     folds = _folds(labels, groups)
     probabilities = np.full(len(labels), 0.5)
     for fold in np.unique(folds):
@@ -46,19 +48,20 @@ def cross_validated(
 
 
 def correctness(probabilities: Floats, labels: Labels) -> Floats:
-    """1 for a right verdict, 0 for a wrong one and a half for none."""
+    """Score each prediction: 1 if it is right, 0 if it is wrong, and 0.5 if its probability is exactly 0.5."""
     return np.where(probabilities == 0.5, 0.5, (probabilities > 0.5) == labels)
 
 
 def balanced_mean(values: Floats, labels: Labels) -> float:
-    """Each class counts for half, as in a pass over a split."""
+    """Average with equal weight on the two classes, as an epoch over a split does."""
     return float(values[labels == REAL].mean() + values[labels == FAKE].mean()) / 2
 
 
 def _folds(labels: Labels, groups: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Largest group first, each to the fold that has the least of its classes."""
+    """Assign whole groups to folds, the largest first, each to the fold that has the least of the group's classes."""
     for label in (REAL, FAKE):
-        if len(np.unique(groups[labels == label])) == 1:  # A lone speaker cannot be left out and still be learned.
+        # Holding out a class's only speaker would leave none of that class to fit on, so its clips are divided.
+        if len(np.unique(groups[labels == label])) == 1:
             groups = np.where(labels == label, groups.max() + 1 + np.arange(len(groups)), groups)
     names, members = np.unique(groups, return_inverse=True)
     counts = np.zeros((len(names), 2))

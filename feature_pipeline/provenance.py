@@ -7,12 +7,12 @@ from typing import Any
 from feature_pipeline.sources.text import read_text
 from voiceenv.errors import DatasetError
 
-MAX_BYTES = 256 << 10  # Every service that opens the dataset parses it.
+MAX_BYTES = 256 << 10  # It is kept small because every service that opens the dataset parses it.
 MAX_DEPTH = 16
 
 
 def read_provenance(path: Path) -> dict[str, Any]:
-    """A JSON object of any keys, of which `name` and `description` must be text."""
+    """Read a JSON object with any keys, of which `name` and `description` must be text."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 10} KiB")

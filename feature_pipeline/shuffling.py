@@ -4,5 +4,5 @@ import hashlib
 
 
 def shuffle_key(*parts: object) -> bytes:
-    """Sorting by this is a shuffle that no order of the input, and no library's version, changes."""
+    """Return a sort key that shuffles items in the same way whatever their order and the libraries' versions."""
     return hashlib.sha256(ascii(parts).encode()).digest()

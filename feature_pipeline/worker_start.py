@@ -4,7 +4,7 @@ import os
 import signal
 
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops the workers.
-for _library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):  # With a worker on each core, more threads only spin.
+for _library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):  # Each core has a worker, so more threads would only compete.
     os.environ[f"{_library}_NUM_THREADS"] = "1"
 
 from feature_pipeline.audio.extraction import warm_up  # noqa: E402

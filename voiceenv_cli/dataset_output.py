@@ -39,16 +39,22 @@ def show_description(described: Mapping[str, Any], as_json: bool) -> None:
     from rich.console import Console
 
     from feature_pipeline.audit.case_summary import case_headline, case_sections
-    from feature_pipeline.audit.summary import headline, sections
+    from feature_pipeline.audit.summary import headline, provenance_sections, sections
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal's encoding may lack a name's characters.
     console = Console(width=None if sys.stdout.isatty() else 120)
+    # The end of the output is what stays on the screen, so the provenance comes first and the warnings come last.
+    provenance, audits = list(provenance_sections(described)), {}
     if "clips" in described:
-        _print_part(console, headline(described), sections(described), described["audit"])
+        _print_tables(console, headline(described), [*provenance, *sections(described)])
+        provenance, audits[""] = [], described["audit"]
     if cases := described["cases"]:
-        tables = case_sections(cases, with_provenance=cases["provenance"] != described.get("provenance"))
-        _print_part(console, case_headline(cases), tables, cases["audit"])
+        _print_tables(console, case_headline(cases), [*provenance, *case_sections(cases)])
+        audits[" about the case set"] = cases["audit"]
+    for subject, audit in audits.items():
+        if audit:
+            _print_warnings(console, subject, audit["warnings"])
 
 
 def _case_set_warnings(dataset: "Dataset | None", case_set: "CaseSet") -> Iterator[str]:
@@ -63,7 +69,7 @@ def _case_set_warnings(dataset: "Dataset | None", case_set: "CaseSet") -> Iterat
             yield f"{reasons[0][0].upper()}{reasons[0][1:]}."
 
 
-def _print_part(console: "Console", title: str, sections: "Iterable[Section]", audit: Mapping[str, Any] | None) -> None:
+def _print_tables(console: "Console", title: str, sections: "Iterable[Section]") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
@@ -80,8 +86,15 @@ def _print_part(console: "Console", title: str, sections: "Iterable[Section]", a
             console.print(Text(printable(section.note), "dim"))
         if section.rows:
             console.print(table)
-    if audit:
-        console.print(Text("\nWarnings" if audit["warnings"] else "\nNo warnings", "bold"))
-        for warning in audit["warnings"]:
-            console.print(Text(printable(f"- {warning}"), "yellow"), soft_wrap=not console.is_terminal)
+    console.print()
+
+
+def _print_warnings(console: "Console", subject: str, warnings: list[str]) -> None:
+    from rich.text import Text
+
+    from feature_pipeline.audit.summary import printable
+
+    console.print(Text(f"Warnings{subject}" if warnings else f"No warnings{subject}", "bold"))
+    for warning in warnings:
+        console.print(Text(printable(f"- {warning}"), "yellow"), soft_wrap=not console.is_terminal)
     console.print()

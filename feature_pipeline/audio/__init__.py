@@ -1,1 +1,1 @@
-"""From the bytes of one recording to its numbers. The cache is keyed on this folder's source."""
+"""From the bytes of one recording to its 48 features. A change to the numbers needs a new version in extractors.py."""

@@ -24,6 +24,8 @@ _TELEPHONE_BAND = scipy.signal.butter(6, (300, 3400), "bandpass", fs=TELEPHONE_R
 
 @dataclass(frozen=True)
 class Codec:
+    """An FFmpeg encoder and its settings."""
+
     name: str
     sample_format: str
     bit_rate: int
@@ -44,7 +46,7 @@ def compressed(clip: Samples, rng: RandomState) -> Samples:
 
 
 def streaming(clip: Samples, rng: RandomState) -> Samples:
-    """A level that drifts by up to 2 dB, as under automatic gain control, and faint hiss."""
+    """Let the level drift by up to 2 dB, as automatic gain control does, and add faint hiss."""
     phase = 2 * np.pi * (rng.uniform(0.2, 0.5) * np.arange(len(clip)) / SAMPLE_RATE + rng.uniform())
     drifting = clip * 10 ** (rng.uniform(1, 2) * np.sin(phase) / 20)
     return _with_noise(drifting, rng.standard_normal(len(clip)), rng.uniform(30, 40))
@@ -54,11 +56,11 @@ def phonecall(clip: Samples, rng: RandomState) -> Samples:
     speech = scipy.signal.sosfilt(_TELEPHONE_BAND, soxr.resample(clip, SAMPLE_RATE, TELEPHONE_RATE))
     rumble = scipy.signal.lfilter([1], [1, -rng.uniform(0, 0.9)], rng.standard_normal(len(speech)))
     line = _with_noise(speech, scipy.signal.sosfilt(_TELEPHONE_BAND, rumble), rng.uniform(15, 25))
-    heard = codec_round_trip(TELEPHONE_CODECS[rng.randint(len(TELEPHONE_CODECS))], line, TELEPHONE_RATE)
-    packets = len(heard) // PACKET
+    received = codec_round_trip(TELEPHONE_CODECS[rng.randint(len(TELEPHONE_CODECS))], line, TELEPHONE_RATE)
+    packets = len(received) // PACKET
     for lost in rng.permutation(packets)[: max(1, round(packets * rng.uniform(0.02, 0.05)))]:
-        heard[lost * PACKET : (lost + 1) * PACKET] = 0
-    return _with_length(soxr.resample(heard, TELEPHONE_RATE, SAMPLE_RATE), len(clip))
+        received[lost * PACKET : (lost + 1) * PACKET] = 0
+    return _with_length(soxr.resample(received, TELEPHONE_RATE, SAMPLE_RATE), len(clip))
 
 
 DEGRADATIONS: dict[str, Callable[[Samples, RandomState], Samples]] = {
@@ -69,17 +71,17 @@ DEGRADATIONS: dict[str, Callable[[Samples, RandomState], Samples]] = {
 
 
 def degrade(clip: Samples, condition: str, clip_id: str) -> Samples:
-    """The clip's content, through its id, fixes every random choice."""
+    """Apply a condition. The clip's id, which is a hash of its content, seeds every random choice."""
     return DEGRADATIONS[condition](clip, RandomState(list(f"{condition}:{clip_id}".encode())))
 
 
 def codec_round_trip(codec: Codec, samples: Samples, rate: int) -> Samples:
-    """Encode and decode."""
+    """Encode and decode the samples, and remove the codec's delay."""
     encoder: Any = av.CodecContext.create(codec.name, "w")
     encoder.sample_rate, encoder.layout, encoder.format = rate, "mono", codec.sample_format
     encoder.bit_rate, encoder.options, encoder.thread_count = codec.bit_rate, dict(codec.options), 1
     encoder.time_base = Fraction(1, rate)
-    padded = np.pad(samples, (0, 2048))[None]  # Pushes the end of the clip out of the codec.
+    padded = np.pad(samples, (0, 2048))[None]  # The padding flushes the end of the clip out of the codec.
     pcm = padded if codec.sample_format == "fltp" else np.clip(np.rint(padded * 32768), -32768, 32767).astype(np.int16)
     frame = av.AudioFrame.from_ndarray(pcm, format=codec.sample_format, layout="mono")
     frame.sample_rate, frame.pts, frame.time_base = rate, 0, encoder.time_base
@@ -89,7 +91,7 @@ def codec_round_trip(codec: Codec, samples: Samples, rate: int) -> Samples:
     decoder.sample_rate, decoder.layout, decoder.thread_count = rate, "mono", 1
     if encoder.extradata:
         decoder.extradata = encoder.extradata
-    frames = [frame for packet in packets for frame in decoder.decode(_bare(packet))]
+    frames = [frame for packet in packets for frame in decoder.decode(_without_side_data(packet))]
     raw = np.concatenate([frame.to_ndarray()[0] for frame in frames])
     decoded: Samples = raw.astype(np.float32) / np.float32(32768 if raw.dtype.kind == "i" else 1)
     if frames[0].sample_rate != rate:
@@ -97,9 +99,9 @@ def codec_round_trip(codec: Codec, samples: Samples, rate: int) -> Samples:
     return _with_length(decoded[codec.delay :], len(samples))
 
 
-def _bare(packet: Any) -> Any:
-    """A copy without side data, which only some versions of FFmpeg use to drop the delay."""
-    # Decoders read past a packet's end. One made by size has zeros there, and one made from bytes has anything.
+def _without_side_data(packet: Any) -> Any:
+    """Copy a packet without its side data, which only some versions of FFmpeg use to drop the codec's delay."""
+    # Decoders read past a packet's end. A packet allocated by size has zeros there; one made from bytes does not.
     copy = av.Packet(packet.size)
     copy.update(bytes(packet))
     return copy

@@ -16,8 +16,9 @@ from feature_pipeline.audio.preparation import FRAME, HOP, frame_sums
 from feature_pipeline.recording import SAMPLE_RATE, UnusableAudio
 from voiceenv.features import FEATURE_NAMES, N_MFCC
 
-MIN_PERIODS = 10  # Noise can look periodic for a moment.
-_PERIODS = (0, 0, 0.0001, 0.02, 1.3)  # Whole clip; shortest and longest period; largest ratio of neighbours.
+MIN_PERIODS = 10  # Fewer pitch periods than this can be found in noise.
+# Praat's arguments: the time range (all of it), the shortest and longest period, and the largest ratio of neighbours.
+_PERIODS = (0, 0, 0.0001, 0.02, 1.3)
 _HERTZ = np.fft.rfftfreq(FRAME, 1 / SAMPLE_RATE).astype(np.float32)
 
 
@@ -42,7 +43,7 @@ def _voice(clip: Samples) -> dict[str, float]:
 
 
 def _spectral(clip: Samples) -> dict[str, float]:
-    """librosa's features from one STFT. Its own functions would each take another, and normalize it again."""
+    """Compute librosa's spectral features from one STFT, where its own functions would each compute another."""
     magnitude = np.abs(librosa.stft(clip, n_fft=FRAME, hop_length=HOP))
     mfcc = scipy.fft.dct(librosa.power_to_db(_mel_bank() @ magnitude**2), axis=0, norm="ortho")[:N_MFCC]
     below = np.cumsum(magnitude, axis=0)
@@ -67,10 +68,10 @@ def _spectral(clip: Samples) -> dict[str, float]:
 
 @cache
 def _mel_bank() -> Any:
-    # Sparse, which is quicker and keeps BLAS, whose rounding follows its threads, out of the numbers.
+    # A sparse product is quicker, and avoids BLAS, whose rounding depends on the number of threads.
     return scipy.sparse.csr_array(librosa.filters.mel(sr=SAMPLE_RATE, n_fft=FRAME))
 
 
 def warm_up() -> None:
-    """Pay for librosa's lazy imports, which take seconds, ahead of the first clip."""
+    """Trigger librosa's lazy imports, which take seconds, before the first clip."""
     _spectral(np.ones(FRAME, np.float32))

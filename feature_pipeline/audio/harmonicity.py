@@ -2,8 +2,8 @@
 
 That one call would cost more than the other 47 features together: Praat sums each correlation term by term and
 runs a search on every peak of every frame, silent or not. This is the same measure (Boersma's cross-correlation
-method) with FFTs, on all frames at once. The few frames whose value hangs on the details of Praat's search go to
-Praat. A test holds the result to Praat's own.
+method) with FFTs, on all frames at once. The few frames whose value depends on the details of Praat's search are
+passed to Praat. A test compares the result with Praat's own.
 """
 
 from functools import cache
@@ -21,8 +21,8 @@ from feature_pipeline.recording import SAMPLE_RATE
 Floats = NDArray[np.float64]
 
 TIME_STEP, PITCH_FLOOR, SILENCE_THRESHOLD = 0.01, 75, 0.1
-_PERIOD = SAMPLE_RATE // PITCH_FLOOR  # The longest, in samples.
-_WINDOW = 2 * (_PERIOD // 2 - 1)  # Samples compared, and also the longest lag.
+_PERIOD = SAMPLE_RATE // PITCH_FLOOR  # The longest pitch period, in samples.
+_WINDOW = 2 * (_PERIOD // 2 - 1)  # The number of samples that are correlated, and also the longest lag.
 _NODES = (1 - np.cos(np.pi * (np.arange(10) + 0.5) / 10)) / 2  # Chebyshev points between two lags.
 _GRID = np.linspace(0, 1, 9)
 
@@ -39,7 +39,7 @@ def mean_hnr(clip: Samples) -> float:
 
 
 def _correlate(sound: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
-    """For the frames loud enough to count: correlation (frames, lags), relative peak, and (centre, start)."""
+    """Return the correlation (frames, lags), relative peak and (centre, start) of each frame that is not silent."""
     tick = 1 / SAMPLE_RATE
     duration = tick * len(sound)
     count = int((duration - 2 / PITCH_FLOOR) / TIME_STEP) + 1
@@ -66,13 +66,13 @@ def _correlate(sound: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
 
 
 def _strongest_peaks(correlation: Floats) -> tuple[Floats, NDArray[np.intp]]:
-    """The height of each frame's best peak between whole lags, or 0, and the frames where that is in doubt."""
+    """Return each frame's highest interpolated peak, or 0, and the frames in which Praat might choose another."""
     before, here, after = correlation[:, 1:-2], correlation[:, 2:-1], correlation[:, 3:]
     is_peak = (here > 0) & (here > before) & (here >= after)
-    # Interpolation lifts a peak by little, unless it is sharp or the frame hisses, so most are out of the running.
-    assured = np.where(is_peak, here, 0).max(axis=1, keepdims=True)
-    reach = here + 0.5 * (2 * here - before - after) + 0.01 + 0.25 * (1 - correlation[:, 1:2])
-    frames, lags = np.nonzero(is_peak & (reach >= assured))
+    # Interpolation raises a peak only a little unless it is sharp or the frame is noisy, so most can be ruled out.
+    lower_bound = np.where(is_peak, here, 0).max(axis=1, keepdims=True)
+    upper_bound = here + 0.5 * (2 * here - before - after) + 0.01 + 0.25 * (1 - correlation[:, 1:2])
+    frames, lags = np.nonzero(is_peak & (upper_bound >= lower_bound))
     curves = np.empty((len(_NODES), 2, len(lags)))
     for lag in np.unique(lags):  # Column 0 of `here` is lag 2.
         peaks = lags == lag
@@ -80,16 +80,16 @@ def _strongest_peaks(correlation: Floats) -> tuple[Floats, NDArray[np.intp]]:
     sides = _highest(curves.reshape(len(_NODES), -1)).reshape(2, -1)
     heights, lower = sides.max(axis=0), sides.min(axis=0)
     strength = np.zeros(len(correlation))
-    np.maximum.at(strength, frames, np.minimum(heights, 1 / heights))  # An overshoot counts as falling short.
-    two_summits = (lower > here[frames, lags] + 1e-7) & (heights - lower > 0.005 * abs(1 - heights))
-    flat = (here - np.maximum(before, after))[frames, lags] < 1e-9  # In digital silence, rounding makes the peaks.
+    np.maximum.at(strength, frames, np.minimum(heights, 1 / heights))  # Praat reflects a value above 1.
+    two_maxima = (lower > here[frames, lags] + 1e-7) & (heights - lower > 0.005 * abs(1 - heights))
+    flat = (here - np.maximum(before, after))[frames, lags] < 1e-9  # In digital silence, peaks come from rounding.
     ringing = (lags < 4) & (heights > 0.9)
-    return strength, np.unique(frames[two_summits | flat | ringing])
+    return strength, np.unique(frames[two_maxima | flat | ringing])
 
 
 def _praat_strength(sound: Floats, centre: int, start: int) -> float:
-    """Praat's own value for one frame, from a cut that is just long enough to hold it."""
-    # Praat centres its frames in the cut. Two frames, 2.7 samples apart, put the first where it starts a sample early.
+    """Return Praat's own value for one frame, from an excerpt that is just long enough to hold it."""
+    # Praat centres its frames in the excerpt. Asking for two, 2.7 samples apart, starts the first a sample early.
     extra, step = (2, 2.7 / SAMPLE_RATE) if centre - start > _PERIOD else (0, TIME_STEP)
     places = np.arange(centre - _PERIOD - 2, centre + _PERIOD + 2 + extra)
     cut = parselmouth.Sound(sound.take(places, mode="clip"), SAMPLE_RATE)
@@ -98,7 +98,7 @@ def _praat_strength(sound: Floats, centre: int, start: int) -> float:
 
 
 def _highest(curves: Floats) -> Floats:
-    """The maximum on [0, 1] of each polynomial in (coefficients, curves)."""
+    """Return the maximum on [0, 1] of each polynomial in (coefficients, curves)."""
     x = _GRID[polynomial.polyval(_GRID, curves).argmax(axis=1)]
     slopes = polynomial.polyder(curves)
     bends = polynomial.polyder(slopes)
@@ -111,7 +111,7 @@ def _highest(curves: Floats) -> Floats:
 
 @cache
 def _interpolators() -> Floats:
-    """(lag, coefficient, lag): from a frame's correlations to the polynomial that joins one lag to the next.
+    """Return weights (lag, coefficient, lag) that turn a frame's correlations into a polynomial between two lags.
 
     The curve is a sinc interpolation under a raised cosine, as deep as the lags on the right allow.
     """
@@ -122,13 +122,13 @@ def _interpolators() -> Floats:
         taps = np.arange(1 - depth, depth + 1)
         if depth == 1:
             kernel = np.hstack([1 - x, x])
-        elif depth == 2:  # Too few points for a sinc: a cubic spline.
+        elif depth == 2:  # There are too few points for a sinc, so Praat uses a cubic spline.
             kernel = (
                 np.hstack([-x * (1 - x) ** 2, 2 - x * x * (5 - 3 * x), x + x * x * (4 - 3 * x), x * x * (x - 1)]) / 2
             )
         else:
-            reach = np.where(taps <= 0, depth + x, depth + 1 - x)
-            kernel = np.sinc(taps - x) * (1 + np.cos(np.pi * (taps - x) / reach)) / 2
+            half_width = np.where(taps <= 0, depth + x, depth + 1 - x)
+            kernel = np.sinc(taps - x) * (1 + np.cos(np.pi * (taps - x) / half_width)) / 2
         np.add.at(weights[lag].T, np.abs(lag + taps), kernel.T)  # Negative lags mirror the positive ones.
     to_coefficients = np.linalg.inv(np.vander(_NODES, increasing=True))
     table: Floats = np.einsum("cn,knl->kcl", to_coefficients, weights)

@@ -21,7 +21,7 @@ from feature_pipeline.recording import (
     UnusableAudio,
 )
 
-# Seconds decoded: the first figure, and the second only if the voice had not begun in time.
+# The first 30 s are decoded. If they do not hold a whole clip of a voice, the first 300 s are.
 DECODE_SECONDS = (30, 300)
 _CLIP_SAMPLES = MAX_SECONDS * SAMPLE_RATE
 
@@ -51,18 +51,18 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
 
 
 def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded, int, Samples, Samples]:
-    """The decoded audio, where the clip starts in it, the prepared clip and its features."""
-    for horizon in DECODE_SECONDS:
-        decoded = decode(file, suffix, excerpt, horizon)
-        last_chance = decoded.complete or horizon == DECODE_SECONDS[-1]
+    """Return the decoded audio, where the clip starts in it, the prepared clip and its features."""
+    for limit in DECODE_SECONDS:
+        decoded = decode(file, suffix, excerpt, limit)
+        is_last_try = decoded.complete or limit == DECODE_SECONDS[-1]
         mono = mix(decoded.samples)
         try:
             span = trim_bounds(mono)
-            if not last_chance and span.start + _CLIP_SAMPLES > len(mono):
+            if not is_last_try and span.start + _CLIP_SAMPLES > len(mono):
                 continue
             clip = level(mono[span])
-            if holes := [at for at in decoded.damage if span.start < at < span.start + len(clip)]:
-                seconds = excerpt.start + holes[0] / SAMPLE_RATE
+            if gaps := [at for at in decoded.damage if span.start < at < span.start + len(clip)]:
+                seconds = excerpt.start + gaps[0] / SAMPLE_RATE
                 raise UnusableAudio("damaged", f"it is damaged: the audio at {seconds:.1f} s does not decode")
             return decoded, span.start, clip, extract(clip)
         except UnusableAudio as error:
@@ -75,15 +75,15 @@ def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded,
 
 
 def _bandwidth(power: Samples) -> float:
-    """The top of the highest 100 Hz band that is within 50 dB of the strongest."""
+    """Return the upper edge of the highest 100 Hz band that is within 50 dB of the strongest."""
     bands = power.reshape(-1, 100 * MAX_SECONDS).sum(axis=1)
     return 100.0 * (int(np.flatnonzero(bands >= bands.max() * 1e-5)[-1]) + 1)
 
 
 def _signature(power: Samples) -> bytes:
-    """256 bits: which of two neighbouring 2 Hz bands is the stronger, from 300 Hz up.
+    """Return 256 bits, each saying which of two neighbouring 2 Hz bands is the stronger, from 300 Hz up.
 
-    Detail this fine belongs to one waveform, and outlasts a codec, a filter or a shift in time.
+    Such fine detail identifies one waveform, and survives a codec, a filter or a shift in time.
     """
     bands = power[300 * MAX_SECONDS :][: 512 * 2 * MAX_SECONDS].reshape(256, 2, -1).sum(axis=2)
     return np.packbits(bands[:, 0] > bands[:, 1]).tobytes()

@@ -1,4 +1,4 @@
-"""Takes away what is not the voice (channels, silence, length, level), the same way for both classes."""
+"""Standardises a clip's channels, silence, length and level, in the same way for both classes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ FRAME, HOP = 2048, 512  # librosa's default frames
 
 
 def mix(channels: Samples) -> Samples:
-    """(samples, channels) to mono: their mean, after turning over any that would cancel the loudest."""
+    """Average (samples, channels) to mono, after inverting any channel that would cancel the loudest."""
     if not np.isfinite(channels).all():
         raise UnusableAudio("damaged", "some of its samples are not numbers")
     rows = channels.T.astype(np.float64)
@@ -23,21 +23,21 @@ def mix(channels: Samples) -> Samples:
         agreement = np.einsum("ij,j->i", centred, centred[energy.argmax()])
         rows[agreement < -0.5 * np.sqrt(energy * energy.max())] *= -1
     mono = rows.mean(axis=0)
-    if abs(mono.mean()) > 0.2 * mono.std():  # A faulty recorder's offset would pass for sound, and hide the silence.
+    if abs(mono.mean()) > 0.2 * mono.std():  # A large DC offset would count as sound, so no silence would be trimmed.
         mono -= mono.mean()
     samples: Samples = mono.astype(np.float32)
     return samples
 
 
 def frame_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The sum over each centred frame, with zeros beyond the ends."""
+    """Return the sum over each centred frame, with zeros beyond the ends."""
     hops = np.pad(values, (FRAME // 2, FRAME // 2 - len(values) % HOP)).reshape(-1, HOP).sum(axis=1)
     sums: NDArray[np.float64] = np.lib.stride_tricks.sliding_window_view(hops, FRAME // HOP).sum(axis=1)
     return sums
 
 
 def trim_bounds(mono: Samples) -> slice:
-    """What is left after trimming from both ends the frames that are 30 dB below the loudest."""
+    """Return the span that is left after trimming from both ends the frames that are 30 dB below the loudest."""
     energy = frame_sums(np.square(mono, dtype=np.float64))
     loud = np.flatnonzero(energy > energy.max() * 10 ** (-TRIM_DB / 10))
     if not len(loud):
@@ -46,7 +46,7 @@ def trim_bounds(mono: Samples) -> slice:
 
 
 def level(sound: Samples) -> Samples:
-    """The first five seconds, at the standard level."""
+    """Return the first five seconds, at the standard level."""
     if len(sound) < MIN_SECONDS * SAMPLE_RATE:
         seconds = len(sound) / SAMPLE_RATE
         raise UnusableAudio("too short", f"it is too short: {seconds:.2f} s of sound, and {MIN_SECONDS} s are needed")

@@ -1,1 +1,1 @@
-"""Whether a dataset is a fair test. It is worked out at build time; showing it needs only the base install."""
+"""Checks whether a dataset is a fair test. A build works the audit out, and the base install can show it."""

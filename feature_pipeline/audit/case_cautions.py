@@ -1,4 +1,4 @@
-"""The warnings of a case set's audit."""
+"""The warnings of a case set's audit. Each says what is wrong and what to do about it, and the worst comes first."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,52 +9,70 @@ MISLEADING_SKILL = -0.1
 FEW_SEGMENTS = 30
 # A tool may have no value for a segment for ordinary reasons. These causes mean that the tool itself is at fault.
 _FAULTS = {
-    "raised": "raised an exception",
-    "timed out": "timed out",
-    "crashed": "crashed its worker",
-    "not finite": "returned NaN or infinity",
-    "not numbers": "returned something other than a number or a vector",
+    "raised": ("raised an exception", "Fix the tool"),
+    "timed out": ("timed out", "Fix the tool or raise --timeout"),
+    "crashed": ("crashed its worker", "Fix the tool, or use fewer --workers if memory ran out"),
+    "not finite": ("returned NaN or infinity", "Fix the tool"),
+    "not numbers": ("returned something other than a number or a vector", "Fix the tool"),
 }
 
 
 def case_cautions(findings: Mapping[str, Any]) -> Iterator[str]:
-    for name, tool in findings["tools"].items():
-        yield from _of_tool(name, tool, findings["tested_on"])
+    """The order is: scores that can be had without skill, faulty tools, misleading tools, and weak results."""
+    tools = findings["tools"]
+    for name, tool in tools.items():
+        yield from _of_unavailability(name, tool["channels"])
     if count := findings["originals_in_several_splits"]:
         yield (
             f"{count} utterances have copies in more than one split, so a tool can score by remembering them. "
             "Give a copy the `speaker` and the `split` of its original."
         )
-    for label in ("real", "fake"):
-        kept = sum(split["recordings"][label] for split in findings["splits"].values())
-        lost = sum(counts[label] for counts in findings["skipped"].values())
-        if lost > 0.1 * (kept + lost):
-            yield f"{lost} of {kept + lost} {label} recordings gave no segment, which needs a second of speech."
-    for name, split in findings["splits"].items():
-        if min(split["real"], split["fake"]) < FEW_SEGMENTS:
-            yield (
-                f"The split {quoted(name)} has {split['real']} real and {split['fake']} fake segments: "
-                "too few for results that repeat."
-            )
+    for name, tool in tools.items():
+        for cause, failure in tool["failures"].items():
+            if cause in _FAULTS:
+                what, remedy = _FAULTS[cause]
+                yield (
+                    f"The tool {name} {what} in {failure['count']} measurements, which are unavailable. On "
+                    f"{quoted(failure['file'], 120)}, {failure['detail']}. {remedy}; the next build tries those again."
+                )
+    for name, tool in tools.items():
+        yield from _of_negative_skill(name, tool["channels"], findings["tested_on"])
+    yield from _of_sizes(findings)
 
 
-def _of_tool(name: str, tool: Mapping[str, Any], tested_on: str) -> Iterator[str]:
-    for cause, failure in tool["failures"].items():
-        if cause in _FAULTS:
-            yield (
-                f"The tool {name} {_FAULTS[cause]} in {failure['count']} measurements, which are unavailable. "
-                f"On {quoted(failure['file'], 120)}, {failure['detail']}."
-            )
-    channels = tool["channels"]
+def _of_unavailability(name: str, channels: Mapping[str, Any]) -> Iterator[str]:
     if leaking := [channel for channel in channels if channels[channel]["unavailable"]["predicts_label"]]:
         shares = channels[leaking[0]]["unavailable"]
         yield (
             f"Whether the tool {name} is unavailable predicts the label ({', '.join(leaking)}): in {leaking[0]} it has "
             f"no value for {shares['real']:.0%} of real and {shares['fake']:.0%} of fake segments. An agent can score "
-            "from that without reading anything."
+            "from that alone. Supply the missing values, or drop the tool."
         )
+
+
+def _of_negative_skill(name: str, channels: Mapping[str, Any], tested_on: str) -> Iterator[str]:
     for part, words in (("all", f"the split {quoted(tested_on)}"), ("unseen", "generators that train does not have")):
         skills = {channel: found[part]["skill"] for channel, found in channels.items() if found[part]}
         if misleading := [f"{skill:.2f} in {channel}" for channel, skill in skills.items() if skill < MISLEADING_SKILL]:
-            yield f"The tool {name} is confidently wrong on {words}: its skill is {', '.join(misleading)}."
-            break
+            yield (
+                f"The tool {name} does worse than guessing on {words}: its skill is {', '.join(misleading)}. "
+                "Add more generators to train, and do not rely on this tool for generators that it was not fitted on."
+            )
+            return
+
+
+def _of_sizes(findings: Mapping[str, Any]) -> Iterator[str]:
+    for label in ("real", "fake"):
+        kept = sum(split["recordings"][label] for split in findings["splits"].values())
+        lost = sum(counts[label] for counts in findings["skipped"].values())
+        if lost > 0.1 * (kept + lost):
+            yield (
+                f"{lost} of {kept + lost} {label} recordings gave no segment. Use recordings with at least a second "
+                "of continuous speech; the case set's skipped.csv gives each one's reason."
+            )
+    for name, split in findings["splits"].items():
+        if min(split["real"], split["fake"]) < FEW_SEGMENTS:
+            yield (
+                f"The split {quoted(name)} has {split['real']} real and {split['fake']} fake segments: too few for "
+                f"results that repeat. Give it at least {FEW_SEGMENTS} of each."
+            )

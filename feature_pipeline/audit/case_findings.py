@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from feature_pipeline.audit.accuracy import accuracy_with_interval, histogram
 from feature_pipeline.audit.case_cautions import case_cautions
+from feature_pipeline.audit.case_summary import MAX_P_VALUE, MIN_UNAVAILABLE_GAP
 from feature_pipeline.cases.readings import FittedReadings
 from feature_pipeline.cases.segment_table import SegmentTable
 from feature_pipeline.classifier import Floats, balanced_mean, correctness
@@ -18,10 +19,6 @@ from voiceenv.cases.tasks import CHANNELS, MAX_READING
 from voiceenv.features import FAKE, LABEL_NAMES, REAL
 
 Mask = NDArray[np.bool_]
-
-# Being unavailable predicts the label if the classes' shares differ by this much, and the difference is significant.
-MIN_UNAVAILABLE_GAP = 0.05
-MAX_P_VALUE = 0.01
 
 
 def audit_cases(table: SegmentTable, fitted: FittedReadings, tool_names: Sequence[str]) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from feature_pipeline.audit.summary import Section, format_accuracy, list_generators, provenance_section
+from feature_pipeline.audit.summary import Section, format_accuracy, list_generators
 
+# Being unavailable predicts the label if the classes' shares differ by this much, and the difference is significant.
+MIN_UNAVAILABLE_GAP = 0.05
+MAX_P_VALUE = 0.01
 _MAX_GENERATOR_ROWS = 40
 
 
@@ -32,22 +35,20 @@ def case_headline(cases: Mapping[str, Any]) -> str:
     return f"Case set of {name}: {cases['segments']:,} segments, fingerprint {cases['fingerprint']}"
 
 
-def case_sections(cases: Mapping[str, Any], *, with_provenance: bool) -> Iterator[Section]:
+def case_sections(cases: Mapping[str, Any]) -> Iterator[Section]:
     audit = cases["audit"]
-    if with_provenance:
-        yield provenance_section(cases["provenance"])
-    yield _segments(cases)
-    if audit and audit["skipped"]:
-        rows = [(cause, str(counts["real"]), str(counts["fake"])) for cause, counts in audit["skipped"].items()]
-        note = "The case set's skipped.csv lists each with its reason."
-        yield Section("Recordings without a segment", note, list(rows), ("cause", "real", "fake"))
-    yield _tasks(cases["tasks"])
-    yield _tools(cases)
     if audit:
         yield _skill_by_channel(audit)
         if (by_generator := _skill_by_generator(audit, cases["channels"])).rows:
             yield by_generator
         yield _unavailable(audit)
+    yield _tools(cases)
+    yield _tasks(cases["tasks"])
+    yield _segments(cases)
+    if audit and audit["skipped"]:
+        rows = [(cause, str(counts["real"]), str(counts["fake"])) for cause, counts in audit["skipped"].items()]
+        note = "The case set's skipped.csv lists each with its reason."
+        yield Section("Recordings without a segment", note, list(rows), ("cause", "real", "fake"))
 
 
 def _without_name(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,7 +145,10 @@ def _unavailable(audit: Mapping[str, Any]) -> Section:
                 )
     if not rows:
         return Section("Unavailable readings", "Every tool has a value for every segment in every channel.", [])
-    note = "The share of each class for which a tool has no value, over all splits. In a fair test they are equal."
+    note = (
+        "The share of each class for which a tool has no value, over all splits. It predicts the label if the shares "
+        f"differ by {MIN_UNAVAILABLE_GAP:.0%} or more, and Fisher's exact test gives p < {MAX_P_VALUE:g}."
+    )
     header = ("tool", "channel", "real", "fake", "predicts the label", "the tool's causes")
     return Section("Unavailable readings", note, rows, header)
 

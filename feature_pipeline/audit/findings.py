@@ -1,4 +1,4 @@
-"""Works out the audit, as plain data for the manifest."""
+"""Works out the classic audit, as plain data for the manifest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from feature_pipeline.audit.accuracy import accuracy_with_interval, histogram
 from feature_pipeline.audit.cautions import cautions
-from feature_pipeline.audit.shortcuts import find_shortcuts
+from feature_pipeline.audit.shortcuts import find_column_shortcuts, find_shortcuts
 from feature_pipeline.classifier import Labels, balanced_mean, correctness, fit_rows, p_fake
 from feature_pipeline.clips import Clip, Selection, labels_of
 from voiceenv.classic.tasks import TASKS
@@ -23,7 +23,9 @@ def audit(
     tables: Mapping[str, NDArray[np.float32]],
     changed_labels: Mapping[str, Labels],
     notes: Sequence[str],
+    tool_columns: Sequence[str] = (),
 ) -> dict[str, Any]:
+    """`notes` are the source's own warnings. `tool_columns` are declared as tools, and so may predict the label."""
     clips = selection.clips
     labels = labels_of(clips)
     train = fit_rows(np.flatnonzero([clip.split == "train" for clip in clips]), labels)
@@ -48,8 +50,9 @@ def audit(
         "tasks": _tasks(clips, tables, changed_labels, train, tested_on) if tested_on else {},
         "features": _features(tables["clean"][train], labels[train]),
         "shortcuts": find_shortcuts(clips),
+        "columns": find_column_shortcuts(clips, tool_columns),
     }
-    return {"warnings": [*cautions(findings), *(f"{note}." for note in notes)], **findings}
+    return {"warnings": list(cautions(findings, notes)), **findings}
 
 
 def _splits(clips: Sequence[Clip]) -> dict[str, Any]:
@@ -95,11 +98,11 @@ def _tasks(
     train: NDArray[np.intp],
     tested_on: str,
 ) -> dict[str, Any]:
-    """Fitted on train and scored on another split, on all 48 features and before any run-time noise."""
+    """Fit a classifier on train and score it on another split, with all 48 features and no run-time noise."""
     labels = labels_of(clips)
     test = np.flatnonzero([clip.split == tested_on for clip in clips])
     tested = [clips[row] for row in test.tolist()]
-    # By speaker where there is one: a chain of shared speakers can make a whole given split one group.
+    # Cluster by speaker where one is named, since linked groups can chain a whole split together.
     groups = np.unique([c.speaker or f"\n{c.group}" for c in tested], return_inverse=True)[1]
     trained = {clip.generator for clip in clips if clip.split == "train"}
     named = np.array([bool(clip.generator) for clip in tested])
@@ -120,7 +123,7 @@ def _tasks(
 
 
 def _features(table: NDArray[np.float32], labels: Labels) -> list[dict[str, Any]]:
-    """Each clean feature on train, the most telling first. AUC is the chance that a fake's value is the higher."""
+    """Rank the clean features on train by their AUC, which is the chance that a fake's value is the higher."""
     found = []
     for name, values in zip(FEATURE_NAMES, table.T, strict=True):
         real, fake = values[labels == REAL], values[labels == FAKE]

@@ -5,24 +5,35 @@ from html import escape
 from typing import Any
 
 from feature_pipeline.audit.case_summary import case_headline, case_sections
-from feature_pipeline.audit.summary import Section, headline, printable, sections
+from feature_pipeline.audit.summary import Section, headline, printable, provenance_sections, sections
 
 _WIDTH, _HEIGHT = 240, 70
 _STYLE = """
-:root { color-scheme: light dark; --real: #1f77b4; --fake: #e8710a; --rule: #8884; --faint: #777 }
+:root { color-scheme: light dark; --real: #1565a8; --fake: #b45309; --rule: #8885; --faint: #5f6368 }
+@media (prefers-color-scheme: dark) { :root { --real: #6cb6ff; --fake: #ffa657; --faint: #a8adb3 } }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
-h1, td, li { overflow-wrap: break-word } h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; margin: 2rem 0 .2rem }
+h1, li, p, figcaption, td:last-child { overflow-wrap: anywhere }
+h1 { font-size: 1.4rem } h1 ~ h1 { margin-top: 3rem } h2 { font-size: 1.1rem; margin: 2rem 0 .2rem }
 p { margin: .2rem 0 .6rem } p, small { color: var(--faint) } .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: .25rem 1.4rem .25rem 0; border-bottom: 1px solid var(--rule) }
 .warnings { background: #e8710a1f; border-left: 4px solid var(--fake); padding: .6rem 1rem .6rem 2rem }
+.warnings li + li { margin-top: .5rem }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1.2rem }
-@media (min-width: 50rem) { .by-channel { grid-template-columns: repeat(3, 1fr) } } * + h1 { margin-top: 3rem }
 figure { margin: 0 } svg { width: 100%; display: block; border-bottom: 1px solid var(--rule) }
 path { fill: currentColor; fill-opacity: .3; stroke: currentColor; stroke-width: 1.2 }
 .real { color: var(--real) } .fake { color: var(--fake) } path.fake { stroke-dasharray: 4 2 }
 .axis { display: flex; justify-content: space-between; overflow-wrap: anywhere }
 .axis.named small { flex: 1; text-align: center }
+@media (min-width: 50rem) { .by-channel { grid-template-columns: repeat(3, 1fr) } }
+/* On a phone each row of a table wraps, and each cell carries its column's name. */
+@media (max-width: 44rem) {
+  table, tbody { display: block } tr:has(th), td:empty { display: none }
+  tr { display: flex; flex-wrap: wrap; gap: 0 1rem; padding: .4rem 0; border-bottom: 1px solid var(--rule) }
+  td { padding: 0; border: 0; overflow-wrap: anywhere } td:first-child { flex: 0 0 100%; font-weight: 600 }
+  td + td[data-column]::before { content: attr(data-column) " "; color: var(--faint) }
+  .plots { grid-template-columns: 1fr 1fr; gap: .8rem } figcaption small { display: block }
+}
 """
 _LEGEND = (
     '<b class="real">Real</b> is solid and <b class="fake">fake</b> is dashed; each is drawn as shares of its class.'
@@ -45,7 +56,8 @@ def render_page(described: Mapping[str, Any]) -> str:
         parts += _classic_part(described)
     if cases:
         parts.append(f'<h1 id="cases">{_text(case_headline(cases))}</h1>')
-        parts += _case_part(cases, with_provenance=cases["provenance"] != described.get("provenance"))
+        parts += _case_part(cases)
+    parts += map(_table, provenance_sections(described))
     return "\n".join([*parts, "</html>\n"])
 
 
@@ -64,11 +76,11 @@ def _classic_part(described: Mapping[str, Any]) -> Iterator[str]:
         yield _plots("Distributions of the features", "Clean audio, train split, the most informative first.", features)
 
 
-def _case_part(cases: Mapping[str, Any], *, with_provenance: bool) -> Iterator[str]:
+def _case_part(cases: Mapping[str, Any]) -> Iterator[str]:
     audit = cases["audit"]
     if audit:
         yield _warnings(audit["warnings"])
-    yield from map(_table, case_sections(cases, with_provenance=with_provenance))
+    yield from map(_table, case_sections(cases))
     if audit:
         plots = [
             _plot(f"{name}, {channel}", f"skill {found['all']['skill']:.2f}", found["histogram"], "")
@@ -82,7 +94,11 @@ def _case_part(cases: Mapping[str, Any], *, with_provenance: bool) -> Iterator[s
 
 def _warnings(warnings: Sequence[str]) -> str:
     items = "".join(f"<li>{_text(warning)}</li>" for warning in warnings)
-    return f'<h2>Warnings</h2><ul class="warnings">{items}</ul>' if items else "<p>No warnings.</p>"
+    return (
+        f'<h2>Warnings</h2><p>The worst comes first.</p><ol class="warnings">{items}</ol>'
+        if items
+        else "<p>No warnings.</p>"
+    )
 
 
 def _plots(heading: str, note: str, plots: Sequence[str], css_class: str = "plots") -> str:
@@ -94,11 +110,13 @@ def _text(text: str) -> str:
 
 
 def _table(section: Section) -> str:
-    rows = [("td", row) for row in section.rows]
-    if section.header:
-        rows.insert(0, ("th", section.header))
-    body = "".join("<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row) + "</tr>" for tag, row in rows)
-    return f'<h2>{section.title}</h2><p>{_text(section.note)}</p><div class="scroll"><table>{body}</table></div>'
+    heading = f"<h2>{section.title}</h2><p>{_text(section.note)}</p>"
+    if not section.rows:
+        return heading
+    rows = ["".join(f"<th>{_text(name)}</th>" for name in section.header)] if section.header else []
+    tags = [f'<td data-column="{_text(name)}">' for name in section.header] or ["<td>"] * len(section.rows[0])
+    rows += ["".join(f"{tag}{_text(cell)}</td>" for tag, cell in zip(tags, row, strict=True)) for row in section.rows]
+    return f'{heading}<div class="scroll"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
 
 
 def _plot(name: str, figure: str, histogram: Mapping[str, Any], unit: str) -> str:

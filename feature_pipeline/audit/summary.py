@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 TOP_FEATURES = 8
+GIVES_AWAY = 0.65  # A guess with this balanced accuracy gets a warning, if its interval also lies above chance.
 _MAX_NAMES = 20
 
 
@@ -15,6 +16,15 @@ class Section(NamedTuple):
     note: str
     rows: list[tuple[str, ...]]
     header: tuple[str, ...] = ()
+
+
+_BLIND_SPOTS = Section(
+    "What the audit cannot see",
+    "It checks six properties of the files and the source's own columns, one at a time. It cannot see a difference "
+    "between the classes that no column records, such as language, accent, wording, room or microphone. It cannot see "
+    "wrong labels, or one speaker under two names. So a dataset with no warning may still be unfair.",
+    [],
+)
 
 
 def description(manifest: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,12 +49,12 @@ def headline(described: Mapping[str, Any]) -> str:
 
 
 def sections(described: Mapping[str, Any]) -> Iterator[Section]:
-    yield provenance_section(described["provenance"])
     audit = described["audit"]
     if not audit:
         rows = [(name, str(split["real"]), str(split["fake"])) for name, split in described["splits"].items()]
         yield Section("Splits", "This version was written without an audit.", list(rows), ("split", "real", "fake"))
         return
+    yield _shortcuts(audit)
     yield _splits(audit)
     if audit["skipped"]:
         rows = [(cause, str(counts["real"]), str(counts["fake"])) for cause, counts in audit["skipped"].items()]
@@ -60,21 +70,7 @@ def sections(described: Mapping[str, Any]) -> Iterator[Section]:
         ],
         ("feature", "AUC", "fakes are", "typical real", "typical fake"),
     )
-    yield Section(
-        "Guessing without listening",
-        "Balanced accuracy from one property of the file alone, cross-validated. A fair test stays near 0.50.",
-        [
-            (
-                s["name"].replace("_", " "),
-                format_accuracy(s),
-                s["typical_real"],
-                s["typical_fake"],
-                "yes" if s["gives_away"] else "no",
-            )
-            for s in audit["shortcuts"]
-        ],
-        ("property", "accuracy", "typical real", "typical fake", "gives it away"),
-    )
+    yield _BLIND_SPOTS
 
 
 def printable(text: str) -> str:
@@ -82,9 +78,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
-def provenance_section(provenance: Mapping[str, Any]) -> Section:
-    shown = {key: value for key, value in provenance.items() if key != "name" and value != ""}
-    return Section("Provenance", "", list(_flattened(shown)))
+def provenance_sections(described: Mapping[str, Any]) -> Iterator[Section]:
+    """Yield the classic tables' provenance, and the case set's if it has another."""
+    classic, cases = described.get("provenance"), (described.get("cases") or {}).get("provenance")
+    for title, provenance in (("Provenance", classic), ("Provenance of the case set", cases != classic and cases)):
+        if provenance:
+            shown = {key: value for key, value in provenance.items() if key != "name" and value != ""}
+            yield Section(title, "", list(_flattened(shown)))
 
 
 def list_generators(counts: Mapping[str, int], trained: Mapping[str, int]) -> str:
@@ -92,6 +92,33 @@ def list_generators(counts: Mapping[str, int], trained: Mapping[str, int]) -> st
     if len(names) > _MAX_NAMES:
         names[_MAX_NAMES:] = [f"and {len(names) - _MAX_NAMES} more"]
     return ", ".join(names) or "-"
+
+
+def _shortcuts(audit: Mapping[str, Any]) -> Section:
+    """An audit written by release 0.1.0 has no `columns`, and no `explanation` for a property."""
+    columns = audit.get("columns", [])[:_MAX_NAMES]
+    named = [
+        *((s["name"].replace("_", " "), s) for s in audit["shortcuts"]),
+        *((f"column {c['name']}", c) for c in columns),
+    ]
+    rows: list[tuple[str, ...]] = [
+        (name, "yes" if found["gives_away"] else "no", format_accuracy(found), _evidence(found))
+        for name, found in sorted(named, key=lambda item: (not item[1]["gives_away"], -item[1]["accuracy"]))
+    ]
+    note = (
+        "Balanced accuracy from one property or column alone, cross-validated, with a 95% interval. A fair test stays "
+        f"near 0.50. From {GIVES_AWAY:.2f}, with the interval above 0.50, it gives the label away."
+    )
+    return Section("Guessing without listening", note, rows, ("property", "gives it away", "accuracy", "values"))
+
+
+def _evidence(shortcut: Mapping[str, Any]) -> str:
+    if "explanation" in shortcut and (shortcut["gives_away"] or "typical_real" not in shortcut):
+        return str(shortcut["explanation"])
+    real, fake = shortcut["typical_real"], shortcut["typical_fake"]
+    if real != fake:
+        return f"typically {real} for real and {fake} for fake"
+    return f"typically {real} in both classes" + (", but spread differently" if shortcut["gives_away"] else "")
 
 
 def _splits(audit: Mapping[str, Any]) -> Section:

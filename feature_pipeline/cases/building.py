@@ -69,7 +69,8 @@ def build_with_cases(
     with closing(workers):
         check_writable(out)
         cases = _measure_and_fit(source, out, workers, cache_folder, config, hold_out, on_result, degraded=True)
-    fingerprint = write_classic(source, cases.selection, out, provenance or {})
+    tool_columns = [tool.source for tool in cases.config.tools if tool.kind == "column"]
+    fingerprint = write_classic(source, cases.selection, out, provenance or {}, tool_columns)
     return fingerprint, _write(cases, source, out, provenance or {}, fingerprint)
 
 

@@ -40,7 +40,9 @@ def original_numbers(
     notes = []
     if any(named) and set(named) <= _FLAGS | {""}:
         named = [""] * len(segments)
-        notes.append("The column `original` holds only yes or no and names no recording, so it was not used")
+        notes.append(
+            "The column `original` holds only yes or no, so it was not used. Write each copy's source file in it"
+        )
 
     by_file = _rows_by((segment.clip.origin, segment.clip.recording.excerpt.channel) for segment in segments)
     times_in_file = [(segment.info.start, segment.info.end) for segment in segments]

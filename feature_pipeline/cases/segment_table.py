@@ -61,7 +61,9 @@ def segment_table(selection: Selection) -> SegmentTable:
             for row in _validation_rows(segments, originals):
                 splits[row] = "validation"
         except DatasetError:
-            notes.append("Train has too few independent speakers to spare a validation split, so there is none")
+            notes.append(
+                "Train has too few independent speakers to spare a validation split, so there is none. Add speakers"
+            )
     return SegmentTable(
         segments,
         np.array([segment.clip.recording.label for segment in segments], np.uint8),

@@ -1,4 +1,4 @@
-"""The countermeasure protocols of ASVspoof 2019, 2021 and 5: a trial a line, with spaces between its fields."""
+"""The countermeasure protocols of ASVspoof 2019, 2021 and 5, which have one trial on each line."""
 
 import os
 import re
@@ -30,7 +30,7 @@ _PROTOCOL = re.compile(
     r"ASVspoof2019\.[LP]A\.cm\.\w+\.tr[nl]\.txt|ASVspoof5\.(train|\w+\.track_1)\.tsv|trial_metadata\.txt", re.IGNORECASE
 )
 _AUDIO_FOLDER = re.compile(r"ASVspoof20(19|21)_(LA|PA|DF)_(train|dev|eval).*|flac(_[TDE].*)?", re.IGNORECASE)
-_LEVELS_UP = 4  # From keys/LA/CM/ to the folder beside the keys.
+_LEVELS_UP = 4  # This many levels lead from keys/LA/CM/ to the folder that holds the keys and the audio.
 
 
 def is_protocol(text: str) -> bool:
@@ -41,13 +41,13 @@ def is_protocol(text: str) -> bool:
 
 
 def find_protocols(root: Path) -> list[Path]:
-    """Those of a download. The speaker verification task has files of the same name, under ASV/."""
+    """Return a download's protocols, without the speaker verification files of the same name under ASV/."""
     found = (Path(folder, file) for folder, files in walk(root) for file in files if _PROTOCOL.fullmatch(file))
     return [path for path in found if path.parent.name != "ASV"]
 
 
 def read_protocols(paths: Sequence[Path], audio_root: Path | None) -> tuple[list[Recording], list[str]]:
-    """The recordings, and notes on protocols whose audio was not downloaded."""
+    """Return the recordings, and warnings about protocols whose audio was not downloaded."""
     recordings, absent = [], []
     for path in paths:
         trials = _trials(path)
@@ -96,7 +96,7 @@ def _trials(path: Path) -> list[tuple[str, int, dict[str, str]]]:
 
 
 def _audio_folders(protocol: Path) -> list[Path]:
-    """The protocol's own folder, and those near it that are named as the organizers name theirs."""
+    """Return the protocol's own folder, and the nearby folders that have the organizers' names for audio."""
     near = protocol.absolute().parents[:_LEVELS_UP]
     readable = (folder for folder in near if os.access(folder, os.R_OK))
     return [near[0], *(child for folder in readable for child in sorted(folder.iterdir()) if _is_audio_folder(child))]

@@ -10,7 +10,7 @@ from feature_pipeline.sources.paths import shown, walk
 from feature_pipeline.sources.vocabulary import LABELS, SPLITS, squash
 from voiceenv.errors import DatasetError, quoted
 
-# Anything else is tried, since recorders give audio all kinds of extension, or none.
+# Files with any other extension are tried as audio, since recorders use all kinds of extension, or none.
 NOT_AUDIO = (
     *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".lab", ".textgrid", ".srt", ".vtt", ".log"),
     *(".jpg", ".jpeg", ".png", ".pdf", ".xlsx", ".ini", ".db", ".npy", ".parquet", ".py", ".zone.identifier"),
@@ -24,7 +24,7 @@ _CLASS_FOLDERS = {
 
 
 def read_folder(root: Path) -> tuple[list[Recording], list[str]]:
-    """The recordings, and notes on what was passed over."""
+    """Return the recordings, and warnings about the files that were not read."""
     recordings, strays = [], []
     for folder, files in walk(root):
         parts = Path(folder).relative_to(root).parts
@@ -47,8 +47,11 @@ def read_folder(root: Path) -> tuple[list[Recording], list[str]]:
     unsplit = [recording.name for recording in recordings if "split" not in recording.columns]
     if 0 < len(unsplit) < len(recordings):
         raise DatasetError(f"{quoted(unsplit[0], 120)} is in no split's folder, though other files are; move it to one")
-    note = f"{len(strays)} files lie in no real or fake folder and were not read, such as "
-    return _with_group_keys(recordings), [note + quoted(strays[0], 120)] if strays else []
+    notes = [
+        f"{len(strays)} files lie in no real or fake folder and were not read, such as {quoted(example, 120)}"
+        for example in strays[:1]
+    ]
+    return _with_group_keys(recordings), notes
 
 
 def _with_group_keys(recordings: list[Recording]) -> list[Recording]:

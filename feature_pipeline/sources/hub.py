@@ -35,7 +35,7 @@ def read_hub(address: str, limit: int | None) -> Source:
 
     def look_up(revision: str | None) -> tuple[Any, dict[str, int | None]]:
         call = partial(api.dataset_info, repo, revision=revision, files_metadata=True, timeout=_TIMEOUT)
-        info = _patiently(call, f"hf://{repo}", api.endpoint)
+        info = _with_retries(call, f"hf://{repo}", api.endpoint)
         return info, {file.rfilename: file.size for file in info.siblings or () if file.rfilename.endswith(".parquet")}
 
     info, sizes = look_up(revision)
@@ -58,7 +58,7 @@ def read_hub(address: str, limit: int | None) -> Source:
 
 
 def _splits(address: str, names: list[str], card: dict[str, Any]) -> dict[str, str]:
-    """The shards of one configuration with their splits: as the card lists them, or else by their names."""
+    """Return one configuration's shards with their splits, taken from the card or else from the shards' names."""
     configs = [config for config in _listed(card.get("configs")) if isinstance(config, dict)]
     listed = {}
     for config in configs:
@@ -82,7 +82,7 @@ def _splits(address: str, names: list[str], card: dict[str, Any]) -> dict[str, s
 
 
 def _class_names(card: dict[str, Any]) -> list[str]:
-    """From the card, for shards that carry none themselves."""
+    """Read the class names from the card, for shards that do not carry them."""
     found = set()
     try:
         for info in _listed(card.get("dataset_info")):
@@ -100,7 +100,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _patiently(call: Callable[[], T], what: str, endpoint: str) -> T:
+def _with_retries(call: Callable[[], T], what: str, endpoint: str) -> T:
     for wait in (*RETRY_WAITS, None):
         try:
             return call()
@@ -117,6 +117,8 @@ def _patiently(call: Callable[[], T], what: str, endpoint: str) -> T:
 
 
 class _RemoteFile(io.RawIOBase):
+    """A seekable file that is read with HTTP range requests."""
+
     def __init__(self, url: str, size: int | None, endpoint: str) -> None:
         self._url, self._endpoint, self._position = url, endpoint, 0
         self._whole: bytes | None = None
@@ -149,7 +151,7 @@ class _RemoteFile(io.RawIOBase):
                     if len(response.content) != stop - start:
                         raise OSError("the reply was cut short")
                     return bytes(response.content)
-                self._whole, self._size = response.content, len(response.content)  # A mirror that knows no ranges.
+                self._whole, self._size = response.content, len(response.content)  # The mirror ignored the range.
             return self._whole[start:stop]
 
-        return _patiently(get, "the file", self._endpoint)
+        return _with_retries(get, "the file", self._endpoint)

@@ -24,7 +24,7 @@ class Header(NamedTuple):
 
 
 def find_header(text: str) -> Header | None:
-    """The first line that, with some delimiter, names both columns. Titles and notes may stand above it."""
+    """Find the first line that names `file` and `label` with some delimiter. Titles and notes may stand above it."""
     for number, line in enumerate(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_WITHIN_LINES)):
         for delimiter in ",;\t|":
             names = [tidy(cell) for cell in next(csv.reader([line[:100_000]], delimiter=delimiter), [])]
@@ -75,14 +75,14 @@ def read_manifest(path: Path, text: str, audio_root: Path | None = None) -> list
 
 
 def _rows(path: Path, text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and cells, without empty rows, comments and repeats of the header."""
+    """Yield line numbers and cells, without empty rows, comments and repeats of the header."""
     lines = islice(io.StringIO(text, newline=""), header.line + 1, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
     number = header.line + 2
     try:
         for row in reader:
             cells = [tidy(cell) for cell in row]
-            # A quote that is never closed takes in the rows below it, which would vanish without a word.
+            # An unclosed quote swallows the rows below it, which would then be lost without an error.
             for cell in cells:
                 if "\n" in cell.replace("\r", "\n") and _holds_a_row(cell, header):
                     raise csv.Error("a quote is not closed")

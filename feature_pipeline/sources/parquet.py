@@ -30,10 +30,12 @@ _BATCH_ROWS, _BUFFER_BYTES = 8, 4 << 20
 
 @dataclass(frozen=True)
 class Shard:
+    """One parquet file, which may be local or on the hub."""
+
     name: str
     open: Callable[[], io.IOBase]
     split: str
-    folder: Path | None = None  # Where audio that is not embedded may be. None for a shard from elsewhere.
+    folder: Path | None = None  # Where to look for audio that is not embedded. A remote shard has none.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _Layout:
 
 
 def split_in(name: str) -> str:
-    """The split that a shard's path names: data/test-00000-of-00002.parquet, default/test/0000.parquet."""
+    """Return the split in a shard's path, such as data/test-00000-of-00002.parquet or default/test/0000.parquet."""
     if sharded := re.fullmatch(r"(\w+)-\d{5}-of-\d{5}.*", posixpath.basename(name)):
         return sharded[1]
     return next((SPLITS[word] for word in reversed(re.findall("[a-z]+", name.lower())) if word in SPLITS), "train")
@@ -62,7 +64,7 @@ def local_shards(paths: Sequence[Path], root: Path, audio_root: Path | None) -> 
 def read_shards(
     about: dict[str, str], shards: Sequence[Shard], limit: int | None, class_names: Sequence[str] = ()
 ) -> Source:
-    """Labels are read first, so that a bad one stops the build early and only audio that is wanted is fetched."""
+    """Read the labels first, so that a bad one stops the build early and only the wanted audio is fetched."""
     plan: list[tuple[Shard, _Layout, dict[int, dict[int, int]]]] = []  # row group -> row in it -> label
     taken: Counter[tuple[str, int]] = Counter()
     notes, unlabelled = set(), 0

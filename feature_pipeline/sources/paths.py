@@ -13,7 +13,7 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
 def shown(name: str) -> str:
-    """A file's name as valid Unicode in one form, whatever bytes the file system holds."""
+    """Return a file's name as valid Unicode in one form, whatever bytes the file system holds."""
     return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
 
 
@@ -23,7 +23,7 @@ def name_key(written: str) -> str:
 
 
 def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each folder with its files, following links, without what is hidden or what archivers leave behind."""
+    """Yield each folder with its files, following links, and skipping hidden files and archivers' folders."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -34,13 +34,16 @@ def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
             name
             for name in children
             if not name.startswith((".", "__MACOSX", "@eaDir"))
-            and os.path.realpath(os.path.join(folder, name)) not in inside  # A link back up would never end.
+            and os.path.realpath(os.path.join(folder, name)) not in inside  # A link to a parent would loop.
         )
         yield folder, sorted(name for name in files if not name.startswith("."))
 
 
 class Locator:
-    """`written` is every path of the manifest, since what the absolute ones have in common is not part of a name."""
+    """Resolves a manifest's paths against the folder `root`.
+
+    `written` holds all of the manifest's paths. The prefix that the absolute ones share is left out of clips' names.
+    """
 
     def __init__(self, root: Path, written: Iterable[str]) -> None:
         self._root = os.path.abspath(root)
@@ -49,7 +52,7 @@ class Locator:
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def locate(self, written: str) -> tuple[str, str]:
-        """A relative name and a path. A file that cannot be found keeps the path that was written."""
+        """Return a relative name and a path. A file that cannot be found keeps the path that was written."""
         path = _slashed(written)
         if not _ABSOLUTE.match(path):
             path = self._find(path) or path
@@ -64,7 +67,7 @@ class Locator:
         return shown("/".join(parts[max(self._shared, 1) :])), path
 
     def _find(self, relative: str) -> str | None:
-        """Allows another case, another Unicode form and a missing extension, where only one file fits."""
+        """Find a file even if its case, Unicode form or extension differs, provided that only one file fits."""
         if os.path.isfile(os.path.join(self._root, relative)):
             return relative
         found = ""

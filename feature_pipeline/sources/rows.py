@@ -23,7 +23,7 @@ def read_label(text: str) -> int:
 
 
 def read_columns(cells: dict[str, str]) -> tuple[dict[str, str], Excerpt]:
-    """The columns to keep with the clip, and the part of the file that they pick."""
+    """Return the columns to keep with the clip, and the part of the file that they pick."""
     if sum(len(name) + len(value) for name, value in cells.items()) > MAX_ROW_CHARACTERS:
         raise DatasetError(f"its columns hold more than {MAX_ROW_CHARACTERS} characters; drop the long ones")
     columns = {name: sys.intern(value) for name, value in cells.items()}
@@ -42,7 +42,7 @@ def read_columns(cells: dict[str, str]) -> tuple[dict[str, str], Excerpt]:
         raise DatasetError(f"end ({end:g} s) must be after start ({start or 0:g} s)")
     channel = _channel(columns.get("channel", ""))
     for name, value in (("channel", channel), ("start", start), ("end", end)):
-        if value is not None:  # One spelling, so that how a spreadsheet wrote it does not change the fingerprint.
+        if value is not None:  # Normalise the number, so that its spelling cannot change the fingerprint.
             columns[name] = f"{value:.12g}"
     return columns, Excerpt(channel, start or 0.0, end)
 

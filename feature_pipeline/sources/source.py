@@ -10,6 +10,8 @@ from feature_pipeline.shuffling import shuffle_key
 
 @dataclass
 class Source:
+    """Labelled recordings from one folder, manifest, protocol or set of shards. They may be a stream."""
+
     about: dict[str, str]  # `kind`, `name` and whatever else identifies it, for the provenance.
     recordings: Iterable[Recording]
     count: int
@@ -17,7 +19,7 @@ class Source:
 
 
 def listed(kind: str, name: str, recordings: list[Recording], limit: int | None, notes: Iterable[str] = ()) -> Source:
-    """A source of files. A limit, for each class of each split, takes a sample that no order of the files changes."""
+    """Make a source of files. `limit` samples each class of each split, whatever the order of the files."""
     if limit is not None:
         taken: Counter[tuple[str, int]] = Counter()
         shuffled = sorted(recordings, key=lambda r: shuffle_key(r.name, r.excerpt, r.label, sorted(r.columns.items())))

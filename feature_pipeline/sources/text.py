@@ -21,7 +21,7 @@ def read_text(path: Path) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise DatasetError(f"{path.name} is a workbook or an archive; save it as CSV, or unpack it")
     encodings = [name for mark, name in _MARKS.items() if content.startswith(mark)][:1]
-    if not encodings and b"\0" in content[:2]:  # UTF-16 with no mark.
+    if not encodings and b"\0" in content[:2]:  # This is UTF-16 without a byte order mark.
         encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
     for encoding in encodings or ["utf-8-sig", "cp1252"]:
         try:

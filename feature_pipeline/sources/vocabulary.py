@@ -16,7 +16,7 @@ SPLITS = {
     **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
-# The first name that a table has is used. Any later one is then a column like the rest.
+# Each role takes the first of its names that a table has. A column with a later name is kept as an ordinary one.
 COLUMNS = {
     "file": ("file", "filename", "filepath", "path", "audio", "audiofile", "audiopath", "wav", "wavpath"),
     "label": ("label", "class", "key"),
@@ -31,12 +31,12 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
 def tidy(text: str) -> str:
-    """Without the spaces and invisible marks that editors add, and in one Unicode form."""
+    """Remove the spaces and invisible marks that editors add, and normalise to NFC."""
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
 
 
 def squash(text: str) -> str:
-    """`Bona-fide`, `bona fide` and `BONAFIDE` are one word."""
+    """Drop case and punctuation, so that `Bona-fide`, `bona fide` and `BONAFIDE` are one word."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
@@ -47,7 +47,7 @@ def label_of(text: str) -> int | None:
 
 
 def find_columns(names: list[str]) -> dict[str, int]:
-    """The position of each column that has a meaning."""
+    """Return the position of each column that is named in COLUMNS, by its role."""
     squashed = [squash(name) for name in names]
     found = {role: [squashed.index(word) for word in words if word in squashed] for role, words in COLUMNS.items()}
     return {role: positions[0] for role, positions in found.items() if positions}
