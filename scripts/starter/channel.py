@@ -31,7 +31,7 @@ def matched(human: Wave, fake: Wave, source: Path, seed: int) -> tuple[Wave, Wav
     length, colour = min(len(human), len(fake)), _random_colour(seed)
     # Both are equalised, since that raises shimmer and would mark a class that alone went through it.
     human, fake = (_coloured(signal.sosfilt(BAND, wave[:length]), colour) for wave in (human, fake))
-    fake = _through_codec(fake, like=source)
+    fake = through_codec(fake, like=source)
     fake *= rms(human) / rms(fake)
     random = np.random.default_rng([seed, 0])
     human, fake = _with_noise_floor(human, fake, random), _with_noise_floor(fake, human, random)
@@ -49,7 +49,7 @@ def quiet_frames(wave: Wave) -> Wave:
     return pieces[np.argsort(np.mean(pieces**2, axis=1))[: round(QUIET_SHARE * len(pieces))]]
 
 
-def _filtered(wave: Wave, gains: Wave) -> Wave:
+def filtered(wave: Wave, gains: Wave) -> Wave:
     # Minimum phase, like a microphone: a symmetric filter would ring before each glottal pulse.
     cepstrum = np.fft.irfft(np.log(gains))
     cepstrum[1 : FRAME // 2] *= 2
@@ -58,30 +58,33 @@ def _filtered(wave: Wave, gains: Wave) -> Wave:
 
 
 def _random_colour(seed: int) -> Wave:
-    """The average spectrum of speech, with smooth random ripples along the mel scale."""
+    """The average spectrum of speech, with random ripples."""
+    decibels = np.interp(np.fft.rfftfreq(FRAME, 1 / RATE), list(SPEECH_DB), list(SPEECH_DB.values()))
+    return np.asarray(10 ** ((decibels + random_ripples(seed)) / 10))
+
+
+def random_ripples(seed: int) -> Wave:
+    """A gain in dB for each bin of `spectrum`, which varies smoothly along the mel scale."""
     hertz = np.fft.rfftfreq(FRAME, 1 / RATE)
     mel = np.log1p(hertz / 700) / np.log1p(hertz[-1] / 700)
     ripples = np.cos(np.pi * np.outer(mel, np.arange(1, RIPPLES + 1)))
-    decibels = np.interp(hertz, list(SPEECH_DB), list(SPEECH_DB.values()))
-    return np.asarray(
-        10 ** ((decibels + ripples @ np.random.default_rng([seed, 2]).normal(0, RIPPLE_DB, RIPPLES)) / 10)
-    )
+    return np.asarray(ripples @ np.random.default_rng([seed, 2]).normal(0, RIPPLE_DB, RIPPLES))
 
 
 def _coloured(wave: Wave, colour: Wave) -> Wave:
     limit = 10 ** (MAX_GAIN_DB / 20)
     for _ in range(2):  # A smoothed correction falls short where the spectrum is steep.
-        wave = _filtered(wave, np.sqrt(colour / spectrum(frames(wave / rms(wave)))).clip(1 / limit, limit))
+        wave = filtered(wave, np.sqrt(colour / spectrum(frames(wave / rms(wave)))).clip(1 / limit, limit))
     return wave / rms(wave)
 
 
 def _with_noise_floor(wave: Wave, like: Wave, random: np.random.Generator) -> Wave:
     lacking = np.maximum(spectrum(quiet_frames(like)) - spectrum(quiet_frames(wave)), 1e-12)
     white = random.standard_normal(len(wave))
-    return wave + _filtered(white, np.sqrt(lacking / spectrum(frames(white))))
+    return wave + filtered(white, np.sqrt(lacking / spectrum(frames(white))))
 
 
-def _through_codec(wave: Wave, like: Path) -> Wave:
+def through_codec(wave: Wave, like: Path) -> Wave:
     with av.open(str(like), format="g722" if like.suffix == ".g722" else None, **IGNORE_BAD_TAGS) as file:
         codec = file.streams.audio[0].codec_context
         if codec.name.startswith("pcm_"):

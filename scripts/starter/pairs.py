@@ -57,7 +57,7 @@ def seed(*names: str) -> int:
 def pairs(work: Path) -> Iterator[Pair]:
     turns = {name: cycle(generators) for name, generators in {**GENERATORS, "en": ENGLISH_GENERATORS}.items()}
     for speaker in SPEAKERS:
-        split, takes = SPLIT_OF_LANGUAGE[speaker.language], _takes(work, speaker)
+        split, takes = SPLIT_OF_LANGUAGE[speaker.language], takes_of(work, speaker)
         for number in range(speaker.clips):
             name = f"{speaker.name}.{speaker.language}.{number:02}"
             generator, human = next(turns.get(speaker.language, turns[split])), next(takes)
@@ -68,7 +68,7 @@ def pairs(work: Path) -> Iterator[Pair]:
             yield Pair(name, split, speaker, human, generator, voice, fake)
 
 
-def _takes(work: Path, speaker: Speaker) -> Iterator[Take]:
+def takes_of(work: Path, speaker: Speaker) -> Iterator[Take]:
     """Uses each recording once, in a fixed shuffled order."""
     recordings: list[Recording] = []
     waves: list[Wave] = []
@@ -86,12 +86,12 @@ def _takes(work: Path, speaker: Speaker) -> Iterator[Take]:
     raise DatasetError(f"{speaker.name} has too few recordings for {speaker.clips} clips; its package has changed")
 
 
-def _cached(work: Path, generator: str, *inputs: str) -> Path:
+def cache_path(work: Path, generator: str, *inputs: str) -> Path:
     return work / "generated" / generator / f"{seed(*inputs):016x}.wav"
 
 
 def _copy(work: Path, generator: str, take: Take) -> Wave:
-    path = _cached(work, generator, hashlib.sha256(take.wave.tobytes()).hexdigest())
+    path = cache_path(work, generator, hashlib.sha256(take.wave.tobytes()).hexdigest())
     if not path.exists():
         write(path, VOCODERS[generator](take.wave))
     return read(path)
@@ -102,7 +102,7 @@ def _reading(work: Path, generator: str, human: Take, language: str, split: str,
     alike = synthesizer.high_voices if median_pitch(human.wave) > HIGH_PITCH else synthesizer.low_voices
     voices = voices_of(split, generator, alike.split())
     voice = voices[seed(name) % len(voices)]
-    path = _cached(work, generator, voice, human.text, language)
+    path = cache_path(work, generator, voice, human.text, language)
     if not path.exists():
         write(path, synthesizer.speak(work, voice, human.text, language))
     return f"{generator}-{voice}", read(path)

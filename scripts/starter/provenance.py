@@ -39,10 +39,16 @@ _RECORDINGS = (
 )
 
 
-def provenance(work: Path) -> dict[str, Any]:
-    def installed(name: str) -> str:
-        return f"Debian {name} {run('dpkg-query', '--show', '--showformat=${Version}', name)}"
+def debian_package(name: str) -> str:
+    """The name and version of an installed package."""
+    return f"Debian {name} {run('dpkg-query', '--show', '--showformat=${Version}', name)}"
 
+
+def credit_rows(*rows: tuple[str, str, str, str]) -> list[dict[str, str]]:
+    return [dict(zip(("name", "from", "credit", "licence"), row, strict=True)) for row in rows]
+
+
+def provenance(work: Path) -> dict[str, Any]:
     generators = (
         (
             "kokoro",
@@ -56,8 +62,8 @@ def provenance(work: Path) -> dict[str, Any]:
             "Rhasspy; voices trained by Bryce Beattie on LJ Speech and LibriVox",
             "MIT; public-domain training audio",
         ),
-        ("espeak-ng", installed("espeak-ng"), "Jonathan Duddington, Reece H. Dunn", "GPL-3.0-or-later"),
-        ("flite", installed("flite"), "Carnegie Mellon University", "BSD-like"),
+        ("espeak-ng", debian_package("espeak-ng"), "Jonathan Duddington, Reece H. Dunn", "GPL-3.0-or-later"),
+        ("flite", debian_package("flite"), "Carnegie Mellon University", "BSD-like"),
         ("world", f"pyworld {version('pyworld')}", "Masanori Morise; the pyworld contributors", "BSD-3-Clause; MIT"),
         ("griffin-lim", f"librosa {version('librosa')}", "the librosa development team", "ISC"),
     )
@@ -70,5 +76,5 @@ def provenance(work: Path) -> dict[str, Any]:
             {"name": name, "from": f"Debian {deb} {package_version(work, deb)}", "credit": credit, "licence": licence}
             for name, deb, credit, licence in _RECORDINGS
         ],
-        "generators": [dict(zip(("name", "from", "credit", "licence"), row, strict=True)) for row in generators],
+        "generators": credit_rows(*generators),
     }

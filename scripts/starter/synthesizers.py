@@ -15,6 +15,7 @@ from scripts.starter.downloads import KOKORO, PIPER, kokoro_styles, model_file, 
 from scripts.starter.phonemes import espeak_language, phonemes, with_english_accent
 
 KOKORO_RATE = 24_000
+ESPEAK_WORDS_A_MINUTE = 175
 
 
 @dataclass(frozen=True)
@@ -37,27 +38,29 @@ def _kokoro_model() -> tuple[onnxruntime.InferenceSession, dict[str, int]]:
     return _session(model_file(KOKORO, "onnx/model.onnx")), tokenizer["model"]["vocab"]
 
 
-def _kokoro(work: Path, voice: str, text: str, language: str) -> Wave:
+def kokoro(work: Path, voice: str, text: str, language: str, speed: float = 1) -> Wave:
     session, vocabulary = _kokoro_model()
     tokens = [vocabulary[sound] for sound in phonemes(text, language) if sound in vocabulary]
     inputs = {
         "input_ids": np.array([[0, *tokens, 0]], np.int64),
         "style": kokoro_styles(work, voice)[len(tokens)],
-        "speed": np.ones(1, np.float32),
+        "speed": np.full(1, speed, np.float32),
     }
     return resampled(session.run(None, inputs)[0].ravel(), KOKORO_RATE)
 
 
-def _piper(work: Path, voice: str, text: str, language: str) -> Wave:
+def piper(work: Path, voice: str, text: str, language: str, speed: float = 1) -> Wave:
     name = f"en/{voice.replace('-', '/')}/{voice}.onnx"
     config = json.loads(model_file(PIPER, f"{name}.json").read_bytes())
     ids = config["phoneme_id_map"]
     sounds = [sound for sound in with_english_accent(phonemes(text, language)) if sound in ids]
     tokens = [token for sound in "_".join(["^", *sounds, "$"]) for token in ids[sound]]
+    scales = np.array([config["inference"][key] for key in ("noise_scale", "length_scale", "noise_w")], "f4")
+    scales[1] /= speed
     inputs = {
         "input": np.array([tokens], np.int64),
         "input_lengths": np.array([len(tokens)], np.int64),
-        "scales": np.array([config["inference"][key] for key in ("noise_scale", "length_scale", "noise_w")], "f4"),
+        "scales": scales,
     }
     # A new session each time: its noise would otherwise depend on the clips made before.
     wave = _session(model_file(PIPER, name)).run(None, inputs)[0]
@@ -70,23 +73,30 @@ def _program(*command: str, text: str) -> Wave:
         return read(path)
 
 
-def _espeak(work: Path, voice: str, text: str, language: str) -> Wave:
-    return _program("espeak-ng", "-v", f"{espeak_language(language)}+{voice}", "-w", text=text)
+def espeak(work: Path, voice: str, text: str, language: str, speed: float = 1) -> Wave:
+    rate = () if speed == 1 else ("-s", str(round(ESPEAK_WORDS_A_MINUTE * speed)))
+    return _program("espeak-ng", *rate, "-v", f"{espeak_language(language)}+{voice}", "-w", text=text)
 
 
-def _flite(work: Path, voice: str, text: str, language: str) -> Wave:
+def flite(work: Path, voice: str, text: str, language: str, speed: float = 1) -> Wave:
+    """Speaks English at the voice's own speed, whatever is asked."""
     return _program("flite", "-voice", voice, "-t", text, "-o", text="")
+
+
+def festival(work: Path, voice: str, text: str, language: str, speed: float = 1) -> Wave:
+    """Speaks English at the voice's own speed, whatever is asked."""
+    return _program("text2wave", "-eval", f"(voice_{voice})", "-o", text=text)
 
 
 SYNTHESIZERS = {
     "kokoro": Synthesizer(
-        _kokoro,
+        kokoro,
         "af_alloy af_aoede af_bella af_heart af_jessica af_kore af_nova af_river af_sarah af_sky bf_alice bf_emma "
         "bf_isabella bf_lily ef_dora hf_alpha hf_beta if_sara",
         "am_adam am_echo am_eric am_fenrir am_liam am_michael am_onyx am_puck bm_daniel bm_fable bm_george bm_lewis "
         "em_alex hm_omega hm_psi im_nicola",
     ),
-    "piper": Synthesizer(_piper, "en_GB-cori-high en_US-ljspeech-medium", "en_US-john-medium"),
-    "espeak-ng": Synthesizer(_espeak, "f1 f2 f3 f4 f5", "m1 m2 m3 m4 m5 m6 m7"),
-    "flite": Synthesizer(_flite, "slt", "awb kal16 rms"),
+    "piper": Synthesizer(piper, "en_GB-cori-high en_US-ljspeech-medium", "en_US-john-medium"),
+    "espeak-ng": Synthesizer(espeak, "f1 f2 f3 f4 f5", "m1 m2 m3 m4 m5 m6 m7"),
+    "flite": Synthesizer(flite, "slt", "awb kal16 rms"),
 }

@@ -13,15 +13,15 @@ def median_pitch(wave: Wave) -> float:
     return float(np.median(pitch[pitch > 0]))
 
 
-def _world(wave: Wave) -> Wave:
+def world(wave: Wave) -> Wave:
     return np.asarray(pyworld.synthesize(*pyworld.wav2world(wave, RATE), RATE))
 
 
-def _griffin_lim(wave: Wave) -> Wave:
+def griffin_lim(wave: Wave) -> Wave:
     """From an 80-band mel spectrogram, as a text-to-speech model with no neural vocoder would."""
     bands = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=80)
     mel = bands @ np.abs(librosa.stft(wave, n_fft=1024))
     return np.asarray(librosa.griffinlim(np.maximum(np.linalg.pinv(bands) @ mel, 0), random_state=0))
 
 
-VOCODERS = {"world": _world, "griffin-lim": _griffin_lim}
+VOCODERS = {"world": world, "griffin-lim": griffin_lim}
