@@ -1,0 +1,45 @@
+"""What the page's players play: a small MP3 copy inside the page or, past a limit, a link to the original."""
+
+import base64
+import io
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import av
+import numpy as np
+
+from feature_pipeline.recording import SAMPLE_RATE, Excerpt, UnusableAudio
+from feature_pipeline.speech.stream import read_blocks, to_mono
+
+MAX_EMBEDDED_SECONDS = 3600  # In one page. An hour adds 19 MB, or 38 MB in stereo.
+_BITS_A_SECOND = 32_000  # For each side.
+
+
+def embedded_audio(file: str, *, stereo: bool) -> str:
+    """A data URL that any browser plays, whatever the file's format. It is empty if the file cannot be read again."""
+    if not os.path.isfile(file):  # A pipe has been read to its end already.
+        return ""
+    layout, mp3 = "stereo" if stereo else "mono", io.BytesIO()
+    try:
+        with av.open(mp3, "w", format="mp3") as container:
+            stream = container.add_stream("mp3", rate=SAMPLE_RATE, layout=layout)
+            assert isinstance(stream, av.AudioStream)
+            stream.bit_rate = _BITS_A_SECOND * (2 if stereo else 1)
+            for block in read_blocks(file, Path(file).suffix.lower(), Excerpt(), MAX_EMBEDDED_SECONDS):
+                sides = block[:, [0, -1]].T if stereo else to_mono(block)[None]
+                samples = np.ascontiguousarray(np.nan_to_num(sides).clip(-1, 1), np.float32)
+                frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
+                frame.sample_rate = SAMPLE_RATE
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+    except (UnusableAudio, OSError, av.FFmpegError):
+        return ""
+    return "data:audio/mpeg;base64," + base64.b64encode(mp3.getvalue()).decode()
+
+
+def linked_audio(file: str, page: Path) -> str:
+    """The file's URL relative to the page. It is empty if there is no such file."""
+    if not os.path.isfile(file):
+        return ""
+    return "./" + quote(os.fsencode(os.path.relpath(file, page.absolute().parent)))

@@ -1,0 +1,183 @@
+"""The page of `voiceenv detect --html`, in a real browser."""
+
+import shutil
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import soundfile
+from playwright.sync_api import sync_playwright
+
+from feature_pipeline.detection import page as page_module
+from feature_pipeline.detection.page import render_page
+from feature_pipeline.detection.page_timeline import clock
+from feature_pipeline.detection.results import About, Detection, Failure, JudgedSegment, LeftOutSpan, Side
+
+ABOUT = About(
+    "starter", "0123456789abcdef", ("world", "kokoro"), ("neural", "excitation"), "It knows no cloning system."
+)
+SECONDS = 20
+
+
+def side(name="mono", p_fake=0.93):
+    segments = tuple(
+        JudgedSegment(start, start + 3, p, {"neural": 2.5 if p > 0.5 else -1.25, "excitation": None}, name)
+        for start, p in ((5, 0.1), (10, p_fake), (15, 0.004))
+    )
+    explanations = {"all_real": 1 - p_fake, "all_synthetic": 0.0, "partly_synthetic": p_fake}
+    envelope = tuple(np.abs(np.sin(np.arange(1000) / 7)).tolist())
+    finding = "synthetic" if p_fake > 0.5 else "no_sign_of_synthesis"
+    return Side(
+        name, p_fake, finding, "clean", explanations, segments, (LeftOutSpan(0, 5, "ring_tone", name),), envelope
+    )
+
+
+def detection(path, *sides):
+    return Detection(str(path), 0.93, "synthetic", SECONDS, 0.5, 0.9, ABOUT.generators, sides or (side(),), ())
+
+
+def recording(path, channels=1, **options):
+    tone = 0.3 * np.sin(np.arange(SECONDS * 8000) * 0.3)
+    soundfile.write(path, np.tile(tone[:, None], channels), 8000, **options)
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Saves and opens a page. Its `requests` are the addresses that it loaded, and `problems` its console's errors."""
+    tabs = []
+
+    def open_page(results, about=ABOUT, width=1000, **options):
+        path = tmp_path / "out/report.html"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(render_page(results, about, path), "utf-8")
+        tabs.append(tab := browser.new_page(viewport={"width": width, "height": 800}, **options))
+        tab.requests, tab.problems = [], []
+        tab.on("request", lambda request: tab.requests.append(request.url))
+        tab.on("console", lambda line: line.type == "error" and tab.problems.append(line.text))
+        tab.on("pageerror", lambda error: tab.problems.append(error))
+        tab.goto(path.as_uri())
+        return tab
+
+    yield open_page
+    for tab in tabs:
+        tab.close()
+
+
+def play_by_clicking(tab, selector):
+    """Returns the position at which the section's player began to play, and the length of its recording."""
+    player = tab.locator(selector.split()[0] + " audio")
+    player.evaluate("""audio => {
+        window.began = new Promise((resolve, reject) => {
+            audio.addEventListener("seeking", () => (audio.sought = audio.currentTime));
+            audio.addEventListener("timeupdate", () => {
+                if (audio.currentTime > audio.sought + 0.1) resolve([audio.sought, audio.duration]);
+            });
+            setTimeout(reject, 30000, "it did not play from a new position");
+        });
+    }""")
+    tab.locator(selector).last.click()
+    return tab.evaluate("window.began")
+
+
+def test_segments_and_gaps_are_drawn_at_their_times_and_heights(show, tmp_path):
+    tab = show([detection(recording(tmp_path / "call.wav"))])
+    whole = tab.locator(".timeline").bounding_box()
+
+    def seconds(selector):
+        box = tab.locator(selector).bounding_box()
+        return [SECONDS * (x - whole["x"]) / whole["width"] for x in (box["x"], box["x"] + box["width"])]
+
+    assert seconds("rect.high") == pytest.approx([10, 13], abs=0.1)
+    assert seconds(".timeline .gap") == pytest.approx([0, 5], abs=0.1)
+    heights = tab.locator("rect").evaluate_all("bars => bars.map(bar => bar.height.baseVal.value)")
+    assert heights[2] / heights[1] == pytest.approx(9.3, rel=0.01)
+    assert tab.locator(".timeline .gap").inner_text() == "ring tone"
+    assert tab.locator(".wave").bounding_box()["width"] > 0.99 * whole["width"]
+
+    tab.click("summary")
+    assert [row.split("\t") for row in tab.locator("details tr").all_inner_texts()] == [
+        ["Time", "Synthetic", "neural", "excitation"],
+        ["0:00.0 to 0:05.0", "left out: ring tone"],
+        ["0:05.0 to 0:08.0", "10%", "-1.2", "unavailable"],
+        ["0:10.0 to 0:13.0", "93%", "+2.5", "unavailable"],
+        ["0:15.0 to 0:18.0", "<1%", "-1.2", "unavailable"],
+    ]
+    assert all(words in tab.inner_text("main") for words in (ABOUT.notice, "world, kokoro", "partly synthetic 93%"))
+
+
+def test_it_plays_from_a_click_without_the_files_even_in_a_format_that_browsers_lack(show, tmp_path):
+    headerless = recording(tmp_path / "call.ulaw", format="RAW", subtype="ULAW")
+    stereo = recording(tmp_path / "both.wav", channels=2)
+    tab = show([detection(headerless), detection(stereo, side("left", 0.02), side("right"))])
+    headerless.unlink()
+    stereo.unlink()
+
+    assert play_by_clicking(tab, "#file-0 .suspects button") == pytest.approx([10, SECONDS], abs=0.3)
+    assert play_by_clicking(tab, "#file-1 .timeline") == pytest.approx([SECONDS / 2, SECONDS], abs=0.3)
+    assert tab.locator("audio").first.evaluate("audio => audio.paused")
+    assert tab.locator("#file-1 .playhead:visible").count() == 2
+    assert tab.locator("h3").all_inner_texts() == ["Left: No sign of synthesis 2%", "Right: Synthetic 93%"]
+    assert [url for url in tab.requests if not url.startswith("data:")] == [tab.url] and not tab.problems
+
+
+def test_recordings_past_the_limit_are_linked_and_a_missing_one_is_explained(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(page_module, "MAX_EMBEDDED_SECONDS", SECONDS + 1)
+    paths = [recording(tmp_path / name) for name in ("a.wav", "b #1 100%?.wav", "moved.wav")]
+    tab = show([*map(detection, paths), detection(tmp_path / "gone.wav")])
+    paths[2].unlink()
+    assert tab.locator("audio").evaluate_all("all => all.map(audio => audio.src.slice(0, 4))") == [
+        "data",
+        *["file"] * 2,
+    ]
+    assert play_by_clicking(tab, "#file-1 .suspects button") == pytest.approx([10, SECONDS], abs=0.3)
+    tab.click("#file-2 .suspects button")
+    assert "has moved" in tab.inner_text("#file-2 .warning")
+    assert "no player" in tab.inner_text("#file-3")
+
+
+def test_names_and_messages_stay_text(show):
+    markup = '</title></script><img src=x onerror="document.title=1">'
+    odd = replace(side(), segments=(JudgedSegment(0, 3, 0.9, {markup: 1.0}, "mono"),))
+    results = [replace(detection(markup, odd), warnings=(markup,)), Failure("caf\udce9\n.wav", markup)]
+    tab = show(results, About(markup, markup, (markup,), (markup,), markup))
+    assert tab.locator("img").count() == 0 and not tab.problems
+    assert tab.locator("h2").all_inner_texts() == [markup, "caf\\udce9 .wav"]
+    assert tab.locator(".warning").all_inner_texts() == [markup, f"Not judged: {markup}"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_is_readable_on_a_phone(show, tmp_path, scheme):
+    silent = replace(side(), channel=None, segments=(), finding="unsure", envelope=(0.0,) * 10)
+    hours = replace(detection("long" * 40 + ".wav"), duration=4 * 3600, finding="no_sign_of_synthesis")
+    results = [detection(recording(tmp_path / "a.wav")), hours, replace(detection("b.wav", silent), finding="unsure")]
+    tab = show([*results, Failure("c.txt", "it is not audio")], width=390, color_scheme=scheme)
+    tab.click("summary")
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
+    assert tab.locator("#file-1 rect.high").evaluate("bar => getComputedStyle(bar).strokeWidth") == "1.5px"
+    for axis in tab.locator(".axis").all():
+        boxes = [label.bounding_box() for label in axis.locator("small").all()]
+        assert len(boxes) >= 3 and all(a["x"] + a["width"] <= b["x"] for a, b in pairwise(boxes))
+
+    def luminance(colour):
+        channels = np.array(colour[4:-1].split(","), float) / 255
+        return (((channels + 0.055) / 1.055) ** 2.4) @ (0.2126, 0.7152, 0.0722) + 0.05
+
+    background = luminance(tab.evaluate("getComputedStyle(document.body).backgroundColor"))
+    colours = tab.locator("p, b, a, small, td").evaluate_all("all => all.map(one => getComputedStyle(one).color)")
+    assert (background < 0.1) == (scheme == "dark")
+    assert min(max(luminance(c) / background, background / luminance(c)) for c in colours) >= 4.5  # WCAG AA.
+
+
+def test_times_round_into_the_next_minute_and_hour():
+    assert [clock(59.96, 1), clock(3599.6), clock(7.25), clock(3723.4, 1)] == ["1:00.0", "1:00:00", "0:07", "1:02:03.4"]
