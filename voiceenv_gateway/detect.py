@@ -1,0 +1,162 @@
+"""POST /detect: passes a recording on to the detect service as it arrives, so the gateway never holds all of it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from voiceenv.detect_limits import CHUNK_BYTES, MAX_AUDIO_BYTES, audio_too_large
+from voiceenv.errors import RequestError, SetupError, VoiceEnvError, quoted
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.v1 import detect_pb2 as pb
+from voiceenv_gateway.documents import JsonObject, check_fields
+from voiceenv_gateway.responses import json_response
+
+PATH = "/detect"
+OWN_DEADLINE = "own_deadline"  # While this key of a request's scope is true, its connection does not count as stalled.
+DEADLINE_SECONDS = 1800  # To send a recording, wait for a turn and be judged.
+_NUMBERS = ("prior", "false_alarms")
+
+OPENAPI_PATH: JsonObject = {
+    "post": {
+        "summary": "Judge whether the voice in a recording is synthetic.",
+        "parameters": [
+            {"name": "name", "in": "query", "schema": {"type": "string"}},
+            *({"name": name, "in": "query", "schema": {"type": "number"}} for name in _NUMBERS),
+        ],
+        "requestBody": {
+            "description": f"The bytes of one audio file, at most {MAX_AUDIO_BYTES >> 20} MiB.",
+            "required": True,
+            "content": {"application/octet-stream": {}},
+        },
+        "responses": {
+            "200": {
+                "description": "What `voiceenv detect --json` prints for this file.",
+                "content": {"application/json": {"schema": {"type": "object", "required": ["results"]}}},
+            },
+            "default": {
+                "description": "An error.",
+                "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}},
+            },
+        },
+    }
+}
+
+
+class DetectRoute:
+    """The gateway's client of the detect service. With no `endpoint`, the route says how to start one."""
+
+    def __init__(self, endpoint: Endpoint | None) -> None:
+        if endpoint:
+            endpoint.check()
+        self._endpoint = endpoint
+        self._channel: Any = None
+
+    def routes(self) -> list[Route]:
+        return [Route(PATH, self._serve, methods=["POST"])]
+
+    async def close(self) -> None:
+        if self._channel:
+            await self._channel.close()
+
+    async def _serve(self, request: Request) -> Response:
+        if not self._endpoint:
+            advice = (
+                'this gateway has no detector. In a clone of voiceenv, run: pip install ".[pipeline]". Then restart '
+                '"voiceenv up", or run "voiceenv serve detector" and start the gateway with --detector HOST:PORT'
+            )
+            raise SetupError(advice)
+        options = _read_options(request)
+        request.scope[OWN_DEADLINE] = True
+        try:
+            reply = await self._relay(self._endpoint, request, options)
+        finally:
+            request.scope[OWN_DEADLINE] = False
+        return json_response({"about": _document(reply.about), "results": [_document(reply.result)]})
+
+    async def _relay(self, endpoint: Endpoint, request: Request, options: pb.DetectOptions) -> pb.DetectStreamResponse:
+        self._channel = self._channel or endpoint.open(grpc.aio)
+        method = self._channel.stream_unary("/voiceenv.v1.DetectService/DetectStream")
+        call = method(timeout=DEADLINE_SECONDS, metadata=endpoint.metadata)
+        sending = asyncio.create_task(_send_and_watch(call, request, options))
+        answer = asyncio.ensure_future(call)
+        try:
+            await asyncio.wait([sending, answer], return_when=asyncio.FIRST_COMPLETED)
+            return pb.DetectStreamResponse.FromString((answer if answer.done() else sending).result())
+        except grpc.RpcError as failure:
+            raise _explain(endpoint, failure) from None
+        finally:
+            call.cancel()
+            sending.cancel()
+            answer.cancel()
+            await asyncio.gather(sending, answer, return_exceptions=True)
+
+
+def _read_options(request: Request) -> pb.DetectOptions:
+    if request.headers.get("content-type", "").lower().startswith(("multipart/", "application/json")):
+        advice = "send the audio file's own bytes as the body, not a form or JSON: curl --data-binary @call.wav"
+        raise RequestError(advice, "MALFORMED_MESSAGE", "audio")
+    if int(request.headers.get("content-length", 0)) > MAX_AUDIO_BYTES:
+        raise audio_too_large()
+    query = dict(request.query_params)
+    check_fields(query, ("name", *_NUMBERS), "the query")
+    options = pb.DetectOptions(name=query.get("name", ""))
+    for name in query.keys() & set(_NUMBERS):
+        try:
+            setattr(options, name, float(query[name]))
+        except ValueError:
+            raise RequestError(
+                f"{name} is {quoted(query[name])}; it must be a number, such as 0.01", field=name
+            ) from None
+    return options
+
+
+async def _send_and_watch(call: Any, request: Request, options: pb.DetectOptions) -> bytes:
+    """Sends the body, and then waits for the HTTP caller to leave. It ends only by raising."""
+    with suppress(grpc.RpcError, asyncio.InvalidStateError):  # If the call has ended, its answer says why.
+        await call.write(pb.DetectStreamRequest(options=options).SerializeToString())
+        async for chunk in _chunks(request):
+            await call.write(pb.DetectStreamRequest(audio=chunk).SerializeToString())
+        await call.done_writing()
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    raise ClientDisconnect
+
+
+async def _chunks(request: Request) -> AsyncIterator[bytes]:
+    size = 0
+    async for received in request.stream():
+        if (size := size + len(received)) > MAX_AUDIO_BYTES:
+            raise audio_too_large()
+        for start in range(0, len(received), CHUNK_BYTES):
+            yield received[start : start + CHUNK_BYTES]
+
+
+def _document(value: Any) -> Any:
+    """A message as `voiceenv detect --json` writes it: an absent field is null, and readings are keyed by tool."""
+    if isinstance(value, str | float):
+        return value
+    if not isinstance(value, Message):
+        return [_document(item) for item in value]
+    document = {
+        field.name: None
+        if field.has_presence and not value.HasField(field.name)
+        else _document(getattr(value, field.name))
+        for field in value.DESCRIPTOR.fields
+    }
+    if isinstance(value, pb.JudgedSegment):
+        document["readings"] = {reading["tool"]: reading["value"] for reading in document["readings"] or ()}
+    return document
+
+
+def _explain(endpoint: Endpoint, failure: Any) -> VoiceEnvError:
+    error = endpoint.explain(failure)
+    if error.reason == "UNAUTHENTICATED":  # It must not read as if the caller's own token were wrong.
+        return SetupError("the detector refuses the gateway's token; give both the same VOICEENV_TOKEN")
+    return error
