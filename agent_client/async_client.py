@@ -1,33 +1,64 @@
-"""One coroutine for each episode, thousands at once."""
+"""The asynchronous client, which plays thousands of episodes at once with one coroutine for each."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 from agent_client.batching import Batcher
-from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.progress import Progress, StepResult
+from agent_client.commands import reset_command
+from agent_client.episode import Episode, StepResult
 from agent_client.transports import StrPath, open_async_transport
+from voiceenv.observation import Observation
+from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
 
 
-class AsyncEpisode(Progress):
-    """An episode under way, from `AsyncClient.reset`. After an error it is as it was."""
+class AsyncEpisode:
+    """An episode under way, from `AsyncClient.reset`. An error leaves it as it was."""
 
     def __init__(self, batcher: Batcher, start: pb.Transition, include_clip: bool) -> None:
-        super().__init__(start)
-        self._batcher, self._include_clip = batcher, include_clip
+        self._batcher, self._episode, self._include_clip = batcher, Episode(start), include_clip
+
+    @property
+    def observation(self) -> Observation:
+        return self._episode.observation
+
+    @property
+    def done(self) -> bool:
+        return self._episode.done
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given or drawn. Keep it from the policy."""
+        return self._episode.setup.seed
+
+    @property
+    def dataset_fingerprint(self) -> str:
+        """The version of the dataset that the episode is played on."""
+        return self._episode.setup.dataset_fingerprint
+
+    def state(self) -> dict[str, Any]:
+        return self._episode.state()
+
+    def branch(self) -> "AsyncEpisode":
+        """A copy that goes on from this point independently."""
+        return copy.copy(self)
 
     async def step(self, action: Mapping[str, Any]) -> StepResult:
         """Returns (observation, reward, done, info)."""
-        return self._advance(await self._batcher.submit(step_command(self._token, action, self._include_clip)))
+        return self._advance(await self._batcher.submit(self._episode.step_command(action, self._include_clip)))
 
     async def forfeit(self) -> StepResult:
         """End the episode with no verdict."""
-        return self._advance(await self._batcher.submit(forfeit_command(self._token, self._include_clip)))
+        return self._advance(await self._batcher.submit(self._episode.forfeit_command(self._include_clip)))
+
+    def _advance(self, transition: pb.Transition) -> StepResult:
+        self._episode = self._episode.after(transition)
+        return self._episode.step_result()
 
 
 class AsyncClient:
-    """Plays any number of episodes at once, packing their commands into batches by itself.
+    """Plays any number of episodes at once, and batches their commands automatically.
 
     The arguments are those of VoiceAuthenticityEnv. Use it with `async with`, in one event loop.
     """
@@ -58,8 +89,12 @@ class AsyncClient:
         return AsyncEpisode(self._batcher, start, include_clip)
 
     async def describe(self, *, fingerprint: str | None = None) -> pb.DescribeResponse:
-        """The tasks, the actions, the prompt, the limits and the dataset."""
+        """The spec of every task that can be played, the limits and the dataset."""
         return await self._batcher.describe(pb.DescribeRequest(dataset_fingerprint=fingerprint))
+
+    async def spec(self, task_name: str, *, fingerprint: str | None = None) -> TaskSpec:
+        """One task's actions, prompt, limits and metrics. Raises an error that says why if it cannot be played."""
+        return await self._batcher.spec(task_name, fingerprint)
 
     async def close(self) -> None:
         await self._batcher.close()

@@ -5,28 +5,32 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_client.replies import read_results
-from agent_client.retries import RetryPolicy
+from agent_client.commands import check_name
+from agent_client.replies import read_results, read_spec
+from agent_client.retries import Retry, RetryPolicy, jitter
 from agent_client.transports import AsyncTransport
 from voiceenv.errors import SetupError, VoiceEnvError
 from voiceenv.rpc.micro_batcher import MicroBatcher, closed_error
 from voiceenv.rpc.wire import parse
+from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
 
-_LONGEST_TICK = 0.5  # Seconds.
+_LONGEST_TICK = 0.5  # A longer gap between two readings of the clock counts as this many seconds.
 
 
 @dataclass(slots=True)
 class _Waiting:
+    """One command that has no result yet."""
+
     data: bytes
     future: "asyncio.Future[pb.Transition]"
-    since: float
+    retry: Retry
     count: int = 1
-    failures: int = 0
-    error: VoiceEnvError | None = None
 
 
 class Batcher:
+    """The asynchronous counterpart of Session. It belongs to the event loop of its first call."""
+
     def __init__(self, transport: AsyncTransport, timeout: float | None = None) -> None:
         self._transport, self._retry_policy = transport, RetryPolicy(timeout, self._clock)
         self._micro_batcher: MicroBatcher[_Waiting] = MicroBatcher(self._send)
@@ -37,22 +41,24 @@ class Batcher:
     def submit(self, command: bytes) -> "asyncio.Future[pb.Transition]":
         """The command's transition, once any retries are done."""
         future: asyncio.Future[pb.Transition] = self._own_loop().create_future()
-        self._micro_batcher.add(_Waiting(command, future, self._clock()))
+        self._micro_batcher.add(_Waiting(command, future, Retry(self._retry_policy)))
         return future
 
     async def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
-        since, failures = self._clock(), 0
-        while True:
+        async def attempt(retry: Retry) -> bytes:
             self._own_loop()
-            try:
-                return parse(pb.DescribeResponse, await self._call("Describe", request.SerializeToString(), since))
-            except asyncio.CancelledError:
-                if self._closed:  # Closing a channel cancels its calls.
-                    raise closed_error() from None
-                raise
-            except VoiceEnvError as error:
-                await asyncio.sleep(self._retry_policy.pause(error, since, failures) * RetryPolicy.spread())
-                failures += 1
+            return await self._call("Describe", request.SerializeToString(), retry)
+
+        try:
+            return parse(pb.DescribeResponse, await self._retry_policy.run_async(attempt))
+        except asyncio.CancelledError:
+            if self._closed:  # Closing a channel cancels its calls.
+                raise closed_error() from None
+            raise
+
+    async def spec(self, task_name: str, fingerprint: str | None = None) -> TaskSpec:
+        request = pb.DescribeRequest(task_name=check_name(task_name, "task_name"), dataset_fingerprint=fingerprint)
+        return read_spec(await self.describe(request), task_name)
 
     async def close(self) -> None:
         self._closed = True
@@ -71,7 +77,7 @@ class Batcher:
         return loop
 
     def _clock(self) -> float:
-        """Stands still while the user's code blocks the event loop: that time is not the server's to answer for."""
+        """A clock that stops while the user's code blocks the event loop, so that this cannot use up a timeout."""
         now = time.monotonic()
         self._elapsed += min(now - self._last_tick, _LONGEST_TICK)
         self._last_tick = now
@@ -84,37 +90,41 @@ class Batcher:
 
     async def _send(self, request: bytes, batch: list[_Waiting]) -> None:
         results: Sequence[pb.Transition | VoiceEnvError]
+        oldest = batch[0].retry
         for waiting in batch:
-            if not waiting.failures:  # Queueing behind commands that are being answered is no fault of the server's.
-                waiting.since = max(waiting.since, self._last_answer)
+            retry = waiting.retry
+            if not retry.failures:  # Time spent queueing behind commands that were being answered does not count.
+                retry.since = max(retry.since, self._last_answer)
+            if retry.since < oldest.since:
+                oldest = retry
         try:
-            reply = await self._call("Play", request, min([waiting.since for waiting in batch]))
-            results = read_results(reply, len(batch))
+            results = read_results(await self._call("Play", request, oldest), len(batch))
             if not all(isinstance(result, VoiceEnvError) for result in results):
                 self._last_answer = self._clock()
         except VoiceEnvError as error:
             results = [error] * len(batch)
-        spread = 0.0  # One for the batch, so that what failed together is sent again together.
+        failed = []
         for waiting, result in zip(batch, results, strict=True):
             if waiting.future.done():
                 continue  # Its coroutine was cancelled.
             if isinstance(result, VoiceEnvError):
-                self._retry(waiting, result, spread := spread or RetryPolicy.spread())
+                failed.append((waiting, result))
             else:
                 waiting.future.set_result(result)
+        if failed:
+            self._send_again_later(failed)
 
-    def _retry(self, waiting: _Waiting, error: VoiceEnvError, spread: float) -> None:
-        waiting.error = RetryPolicy.clearer(waiting.error, error)
-        try:
-            pause = self._retry_policy.pause(waiting.error, waiting.since, waiting.failures)
-        except VoiceEnvError as final:
-            waiting.future.set_exception(final.with_traceback(None))
-        else:
-            waiting.failures += 1
-            waiting.future.get_loop().call_later(pause * spread, self._micro_batcher.add, waiting)
+    def _send_again_later(self, failed: list[tuple[_Waiting, VoiceEnvError]]) -> None:
+        factor = jitter()  # The commands share one factor, so that those that failed together are sent again together.
+        for waiting, error in failed:
+            try:
+                seconds = waiting.retry.backoff(error)
+            except VoiceEnvError as final:
+                waiting.future.set_exception(final.with_traceback(None))
+            else:
+                waiting.future.get_loop().call_later(seconds * factor, self._micro_batcher.add, waiting)
 
-    async def _call(self, method: str, request: bytes, since: float) -> bytes:
-        seconds = self._retry_policy.attempt_seconds(since, self._micro_batcher.bytes_in_flight)
-        reply = await self._transport.call(method, request, seconds)
+    async def _call(self, method: str, request: bytes, retry: Retry) -> bytes:
+        reply = await self._transport.call(method, request, retry.attempt_seconds(self._micro_batcher.bytes_in_flight))
         self._retry_policy.heard_from_server()
         return reply

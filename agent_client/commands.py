@@ -1,20 +1,25 @@
-"""Python arguments in, entries of a PlayRequest out. What the wire cannot hold is refused in the server's words."""
+"""Turns Python arguments into the encoded entries of a PlayRequest.
+
+It rejects only what the messages cannot hold. Whether an action is legal is for the server to say.
+"""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any, TypeGuard
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
 
-from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, bad_field, check_reasoning_size
 from voiceenv.errors import ActionError, RequestError, quoted, unknown
 from voiceenv.limits import MAX_SEED
-from voiceenv.rpc.wire import nest, tag
+from voiceenv.rpc.joining import field_encoder
 from voiceenv.v1 import env_pb2 as pb
+from voiceenv.verdicts import CLASSIFY, check_verdict, is_number
 
-_COMMANDS, _RESET, _STEP = tag(pb.PlayRequest, "commands"), tag(pb.Command, "reset"), tag(pb.Command, "step")
-_EPISODE, _ACTION = tag(pb.StepRequest, "episode"), tag(pb.StepRequest, "action")
+_as_request = field_encoder(pb.PlayRequest, "commands")
+_as_reset, _as_step = field_encoder(pb.Command, "reset"), field_encoder(pb.Command, "step")
+_as_episode = field_encoder(pb.StepRequest, "episode")
 _FORFEIT = pb.StepRequest(forfeit=True).SerializeToString()
 _INCLUDE_CLIP = pb.StepRequest(include_clip=True).SerializeToString()
-_PLAIN_ACTIONS = {name: pb.StepRequest(action={"action_type": name}).SerializeToString() for name in ACTION_TYPES[:-1]}
+
 _ACTION_FIELDS = frozenset(field.name for field in pb.Action.DESCRIPTOR.fields)
 _LONGEST_NAME = 200
 
@@ -29,13 +34,13 @@ def reset_command(
     if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED):
         raise RequestError(f"seed is {quoted(seed)}; it must be an integer from 0 to 2^63-1", field="seed")
     request = pb.ResetRequest(
-        task_name=_name(task_name, "task_name"),
+        task_name=check_name(task_name, "task_name"),
         seed=None if seed is None else int(seed),
-        split=_name(split, "split"),
-        reward_mode=_name(reward, "reward_mode"),
-        dataset_fingerprint=_name(fingerprint, "dataset_fingerprint"),
+        split=check_name(split, "split"),
+        reward_mode=check_name(reward, "reward_mode"),
+        dataset_fingerprint=check_name(fingerprint, "dataset_fingerprint"),
     )
-    return nest(_COMMANDS, nest(_RESET, request.SerializeToString()))
+    return _as_request(_as_reset(request.SerializeToString()))
 
 
 def step_command(episode: bytes, action: Mapping[str, Any], include_clip: bool = False) -> bytes:
@@ -46,45 +51,48 @@ def forfeit_command(episode: bytes, include_clip: bool = False) -> bytes:
     return encoded_step(episode, _FORFEIT, include_clip)
 
 
-def encoded_step(episode: bytes, deed: bytes, include_clip: bool = False) -> bytes:
-    return nest(_COMMANDS, nest(_STEP, nest(_EPISODE, episode) + deed + _INCLUDE_CLIP * include_clip))
+def encoded_step(episode: bytes, encoded_action: bytes, include_clip: bool = False) -> bytes:
+    step = _as_episode(episode) + encoded_action
+    return _as_request(_as_step(step + _INCLUDE_CLIP if include_clip else step))
 
 
-def _name(value: object, field: str) -> str:
+def check_name(value: object, field: str, error: type[RequestError | ActionError] = RequestError) -> str:
+    """A name as the wire holds it, where None becomes the empty string."""
     if value is None:
         return ""
     if not isinstance(value, str) or len(value) > _LONGEST_NAME or not value.isprintable():
-        raise RequestError(f"{field} is {quoted(value)}; it must be a name", field=field)
+        raise error(f"{field} is {quoted(value)}; it must be a name", field=field)
     return value
 
 
 def encode_action(action: Mapping[str, Any]) -> bytes:
+    """The encoded `action` field of a StepRequest."""
     if not isinstance(action, (dict, Mapping)):
-        example = f'{{"action_type": "{ACTION_TYPES[0]}"}}'
+        example = '{"action_type": "final_classify", "label": 0, "confidence": 0.5}'
         raise ActionError(f"the action is {quoted(action)}; it must be a dict such as {example}", field="action_type")
     if not _ACTION_FIELDS.issuperset(action):
         stray = next(key for key in action if key not in _ACTION_FIELDS)
         message = unknown("field of an action", stray, sorted(_ACTION_FIELDS))
         raise ActionError(message, field=stray if isinstance(stray, str) and stray.isidentifier() else "")
-    name = action.get("action_type")
-    if not isinstance(name, str) or name not in ACTION_TYPES:
-        raise ActionError(unknown("action_type", name, ACTION_TYPES), field="action_type")
-    if name != CLASSIFY:
-        return _PLAIN_ACTIONS[name]
-
-    label, confidence, reasoning = action.get("label"), action.get("confidence"), action.get("reasoning")
-    if not _is_number(label) or label not in (0, 1):
-        raise bad_field("label", label)
-    if not _is_number(confidence) or not 0 <= confidence <= 1:
-        raise bad_field("confidence", confidence)
-    try:
-        check_reasoning_size(len(str.encode("" if reasoning is None else reasoning)))
-    except (TypeError, UnicodeError):
-        raise bad_field("reasoning", reasoning) from None
-    verdict = pb.Action(action_type=name, label=int(label), confidence=float(confidence), reasoning=reasoning)
-    return nest(_ACTION, verdict.SerializeToString())
+    action_type = check_name(action.get("action_type"), "action_type", ActionError)
+    tool, segment = check_name(action.get("tool"), "tool", ActionError), _segment(action.get("segment"))
+    if action_type != CLASSIFY:
+        return _encode_investigation(action_type, tool, segment)
+    label, confidence, reasoning = check_verdict(action.get("label"), action.get("confidence"), action.get("reasoning"))
+    verdict = pb.Action(
+        action_type=action_type, label=label, confidence=confidence, reasoning=reasoning, tool=tool, segment=segment
+    )
+    return pb.StepRequest(action=verdict).SerializeToString()
 
 
-def _is_number(value: object) -> TypeGuard[float]:
-    """NumPy's scalars count. True does not: it could mean "real" as well as 1."""
-    return isinstance(value, (float, int, Real)) and not isinstance(value, bool)
+@lru_cache(maxsize=512)
+def _encode_investigation(action_type: str, tool: str, segment: int | None) -> bytes:
+    return pb.StepRequest(action=pb.Action(action_type=action_type, tool=tool, segment=segment)).SerializeToString()
+
+
+def _segment(value: object) -> int | None:
+    if value is None:
+        return None
+    if not (is_number(value) and -(2**31) <= value < 2**31 and value == int(value)):
+        raise ActionError(f"segment is {quoted(value)}; it must be a segment's number, from 1", field="segment")
+    return int(value)

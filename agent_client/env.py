@@ -1,21 +1,20 @@
-"""One episode at a time, with blocking calls."""
+"""The blocking client."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.progress import Progress, StepResult
+from agent_client.commands import check_name, reset_command
+from agent_client.episode import Episode, StepResult, started
 from agent_client.session import Session
-from agent_client.transports import StrPath, open_transport
-from voiceenv.classic.rewards import reward_mode
-from voiceenv.classic.tasks import task_named
-from voiceenv.errors import RequestError
+from agent_client.transports import StrPath
 from voiceenv.observation import Observation
+from voiceenv.reward_modes import reward_mode
+from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
 
 
 class VoiceAuthenticityEnv:
-    """Plays one task. After an error the episode is as it was.
+    """Plays one episode at a time, of any task of either game. An error leaves the episode as it was.
 
     With no `target` it runs in-process, on the dataset folder `data` or the bundled one. A target is "host:port",
     several of those with commas between, "grpcs://host:port" for TLS, or the URL of a gateway. `token` and `ca_file`
@@ -36,38 +35,43 @@ class VoiceAuthenticityEnv:
         ca_file: StrPath | None = None,
         timeout: float | None = None,
     ) -> None:
-        self.task_name = task_named(task_name).name
+        self.task_name = check_name(task_name, "task_name")
         self._split, self._reward, self._fingerprint = split, reward_mode(reward), fingerprint
-        self._session = Session(open_transport(target, data, token, ca_file), timeout)
-        self._progress: Progress | None = None
+        self._session = Session.open(target, data, token, ca_file, timeout)
+        self._episode: Episode | None = None
+        if target is None:  # A server checks the name at the first call, so that the client can be made before a fork.
+            self._session.rules(task_name, fingerprint)
 
-    def reset(self, seed: int | None = None) -> Observation:
-        """Start an episode. With no seed one is drawn, and `seed` tells which."""
-        command = reset_command(self.task_name, seed, self._split, self._reward, self._fingerprint)
-        self._progress = Progress(self._session.submit(command))
-        return self._progress.observation
+    def reset(self, seed: int | None = None, *, task_name: str | None = None) -> Observation:
+        """Start an episode. With no seed one is drawn, and `seed` tells which. `task_name` changes the task."""
+        task_name = self.task_name if task_name is None else task_name
+        command = reset_command(task_name, seed, self._split, self._reward, self._fingerprint)
+        self._episode, self.task_name = Episode(self._session.submit(command)), task_name
+        return self._episode.observation
 
     def step(self, action: Mapping[str, Any]) -> StepResult:
         """Returns (observation, reward, done, info)."""
-        episode = self._episode
-        return episode._advance(self._session.submit(step_command(episode._token, action)))
+        return self._advance(started(self._episode).step_command(action))
 
     def forfeit(self) -> StepResult:
         """End the episode with no verdict."""
-        episode = self._episode
-        return episode._advance(self._session.submit(forfeit_command(episode._token)))
+        return self._advance(started(self._episode).forfeit_command())
 
     def state(self) -> dict[str, Any]:
-        return self._episode.state()
+        return started(self._episode).state()
 
     @property
     def seed(self) -> int:
         """The seed of the episode, given or drawn. Keep it from the policy."""
-        return self._episode.seed
+        return started(self._episode).setup.seed
 
     def describe(self) -> pb.DescribeResponse:
-        """The tasks, the actions, the prompt, the limits and the dataset."""
+        """The spec of every task that can be played, the limits and the dataset."""
         return self._session.describe(pb.DescribeRequest(dataset_fingerprint=self._fingerprint))
+
+    def spec(self) -> TaskSpec:
+        """This task's actions, prompt, limits and metrics."""
+        return self._session.spec(self.task_name, self._fingerprint)
 
     def close(self) -> None:
         self._session.close()
@@ -78,8 +82,6 @@ class VoiceAuthenticityEnv:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def _episode(self) -> Progress:
-        if self._progress is None:
-            raise RequestError("there is no episode yet; call reset() first", "INVALID_EPISODE", "episode")
-        return self._progress
+    def _advance(self, command: bytes) -> StepResult:
+        self._episode = started(self._episode).after(self._session.submit(command))
+        return self._episode.step_result()

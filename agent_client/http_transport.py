@@ -11,18 +11,18 @@ from google.protobuf.message import DecodeError
 from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_MESSAGE_BYTES
 from voiceenv.rpc.endpoints import Endpoint, is_loopback, read_pem
-from voiceenv.rpc.wire import error_from_wire
+from voiceenv.rpc.wire import MEDIA_TYPE, error_from_wire
 from voiceenv.v1.error_pb2 import Error
-
-MEDIA_TYPE = "application/x-protobuf"
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *_: object) -> None:
-        """Following one would hand the token to whichever host it names."""
+        """Following a redirect would hand the token to whichever host it names."""
 
 
 class HttpTransport:
+    """Posts each message to a gateway."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._base = endpoint, endpoint.target.strip().rstrip("/")
         try:
@@ -45,8 +45,8 @@ class HttpTransport:
         try:
             try:
                 response = self._opener.open(post, timeout=timeout)
-            except urllib.error.HTTPError as refusal:
-                response = refusal
+            except urllib.error.HTTPError as http_error:
+                response = http_error
             with response:
                 body: bytes = response.read(MAX_MESSAGE_BYTES + 1)
                 if response.length:
@@ -64,7 +64,7 @@ class HttpTransport:
                 return error_from_wire(Error.FromString(error))
         except DecodeError:
             pass
-        if status == 429 or status >= 500:  # From a proxy in front of it.
+        if status == 429 or status >= 500:  # A proxy in front of the gateway answered.
             return UnavailableError(f"{self._base} answered HTTP {status}")
         return SetupError(f"{self._base} answered HTTP {status}, and not as a voiceenv gateway does", field="target")
 

@@ -5,22 +5,26 @@ import os
 from typing import TYPE_CHECKING, Protocol
 
 from voiceenv.errors import SetupError, quoted
+from voiceenv.rpc.service_names import ENV_SERVICE
 
 if TYPE_CHECKING:
     from voiceenv.rpc.endpoints import Endpoint
 
-SERVICE = "voiceenv.v1.EnvService"
 StrPath = str | os.PathLike[str]
 
 
 class Transport(Protocol):
+    """Carries one encoded message to a service, and its reply back."""
+
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
-        """One attempt at "Play" or "Describe"."""
+        """Make one attempt at a method, such as "Play" or "Describe"."""
 
     def close(self) -> None: ...
 
 
 class AsyncTransport(Protocol):
+    """The same as Transport, for coroutines."""
+
     async def call(self, method: str, request: bytes, timeout: float) -> bytes: ...
 
     async def close(self) -> None: ...
@@ -49,30 +53,38 @@ def open_transport(
         from agent_client.in_process import InProcessTransport
 
         return InProcessTransport(data)
-    if data is not None:
-        raise SetupError("give a target or a dataset folder, not both: a server plays on its own dataset", field="data")
-    where = endpoint(target, token, ca_file)
+    where = _remote(target, data, token, ca_file)
     if is_gateway(target):
         from agent_client.http_transport import HttpTransport
 
         return HttpTransport(where)
     from voiceenv.rpc.channels import GrpcTransport
 
-    return GrpcTransport(where, SERVICE)
+    return GrpcTransport(where, ENV_SERVICE)
 
 
 def open_async_transport(
     target: str | None, data: StrPath | None = None, token: str | None = None, ca_file: StrPath | None = None
 ) -> AsyncTransport:
-    transport = open_transport(target, data, token, ca_file)
-    if target is None or is_gateway(target):
-        return _Awaitable(transport, blocks=target is not None)
+    if target is None:
+        return _Awaitable(open_transport(None, data), blocks=False)
+    where = _remote(target, data, token, ca_file)
+    if is_gateway(target):
+        return _Awaitable(open_transport(target, None, token, ca_file), blocks=True)
     from voiceenv.rpc.channels import AsyncGrpcTransport
 
-    return AsyncGrpcTransport(endpoint(target, token, ca_file), SERVICE, "Play")
+    return AsyncGrpcTransport(where, ENV_SERVICE, "Play")
+
+
+def _remote(target: str, data: StrPath | None, token: str | None, ca_file: StrPath | None) -> "Endpoint":
+    if data is not None:
+        raise SetupError("give a target or a dataset folder, not both: a server plays on its own dataset", field="data")
+    return endpoint(target, token, ca_file)
 
 
 class _Awaitable:
+    """A blocking transport for coroutines. One that waits on the network runs in a thread."""
+
     def __init__(self, transport: Transport, blocks: bool) -> None:
         self._transport, self._blocks = transport, blocks
 

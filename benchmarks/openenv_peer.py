@@ -13,8 +13,8 @@ from openenv.core.env_server import Action, Environment, Observation, State, cre
 
 from agent_client.commands import reset_command, step_command
 from agent_client.in_process import InProcessTransport
-from agent_client.replies import step_info
 from voiceenv import Observation as CoreObservation
+from voiceenv.games import step_info
 from voiceenv.v1.env_pb2 import PlayResponse
 
 CORE = InProcessTransport(sys.argv[1])

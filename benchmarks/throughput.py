@@ -23,12 +23,13 @@ from websockets.asyncio.client import ClientConnection, connect
 from agent_client import AsyncClient
 from agent_client.load.running import Latencies, Plan, run_load
 from agent_client.load.verdicts import varied_verdicts
-from voiceenv.classic.actions import CLASSIFY, standard_steps
+from voiceenv.classic.actions import standard_steps
 from voiceenv.classic.tasks import TASKS
 from voiceenv.dataset.reading import STARTER
 from voiceenv.dataset.synthetic import write_synthetic
 from voiceenv.rpc import loops
 from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.verdicts import CLASSIFY
 
 SCRIPTS = zip(cycle(TASKS.values()), count(), cycle(varied_verdicts()))
 OPEN_SOCKETS: dict[str, list[ClientConnection]] = {}

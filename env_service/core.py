@@ -1,131 +1,113 @@
-"""Commands in, results out: a pure function of the dataset, the episode and the action. Every transport runs this."""
+"""Hands each command to its game. Every transport runs this, and its results depend only on the dataset."""
 
 import random
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any
+from contextlib import suppress
 
 from env_service.batch_reply import BatchReply
-from env_service.classic.description import describe
-from env_service.classic.episodes import SEED_BYTES, EpisodeState, damaged_episode, decode_course
-from env_service.classic.evidence import UNREAD, Instruments, Reading
-from env_service.classic.positions import Position
+from env_service.cases.game import CaseGame
+from env_service.classic.description import describe_classic
+from env_service.classic.game import ClassicGame
 from env_service.dataset_store import DatasetStore
-from voiceenv.classic.actions import read_verdict
-from voiceenv.classic.rewards import reward_mode
-from voiceenv.classic.tasks import task_named
-from voiceenv.errors import RequestError, VoiceEnvError
-from voiceenv.limits import MAX_SEED
-from voiceenv.rpc.wire import check_batch, check_rules_version, parse
+from env_service.game import Game, Played
+from env_service.tokens import EpisodeKey, damaged_episode, decode_token, encode_token
+from voiceenv.errors import DatasetError, RequestError, unknown
+from voiceenv.games import render
+from voiceenv.reward_modes import reward_mode
+from voiceenv.rpc.wire import check_batch, check_rules_version, parse, reportable
 from voiceenv.v1 import env_pb2 as pb
 
-_POSITIONS = 8192  # About 1.5 kB each. One task and mode has some 8,000, of which a trained policy visits few.
-_READINGS = 2048  # About 2.5 kB each. They spare the later steps of an episode the work of its first.
-_DRAWN_SEED_BITS = 53  # JavaScript's numbers hold no more.
-_entropy = random.SystemRandom()  # Forked workers must not draw alike.
-
-# A command, understood: its place in the batch, where it leads, the seed, the clip, the request, and any verdict.
-Move = tuple[int, Position, int, int, Any, tuple[int, float, str] | None]
+_DRAWN_SEED_BITS = 53  # JavaScript's numbers hold no larger integers exactly.
+_entropy = random.SystemRandom()  # An ordinary generator would draw the same seeds in every forked worker.
 
 
 class Environment:
-    def __init__(self, library: DatasetStore) -> None:
-        self.library = library
-        self._start = lru_cache(256)(self._first_position)
-        self._advance = lru_cache(_POSITIONS)(self._next_position)
-        self._readings: dict[tuple[Any, ...], Reading] = {}
+    """The env service without its transport. It does what all games share: seeds, tokens, text and errors."""
 
-    def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
-        version = self.library.version(request.dataset_fingerprint or self.library.current())
-        return describe(version.dataset, request.include_distributions)
+    def __init__(self, datasets: DatasetStore) -> None:
+        self.datasets = datasets
+        self._games: tuple[Game, ...] = (ClassicGame(datasets), CaseGame(datasets.case_sets))
 
     def play(self, request: bytes) -> BatchReply:
-        """Carry out a PlayRequest. The turn is complete once its trajectories, if it has any, are graded."""
-        return self.carry_out(parse(pb.PlayRequest, request).commands)
+        """Execute an encoded PlayRequest. The reply is complete once its trajectories, if it has any, are graded."""
+        return self.execute(parse(pb.PlayRequest, request).commands)
 
-    def carry_out(self, commands: Sequence[pb.Command]) -> BatchReply:
+    def execute(self, commands: Sequence[pb.Command]) -> BatchReply:
         check_batch(len(commands), "commands")
-        turn = BatchReply(len(commands))
-        moves = self._understand(commands[:], turn)
-        for move, readings in zip(moves, self._read(moves), strict=True):
-            turn.answer(move, readings)
-        return turn
-
-    def _understand(self, commands: Sequence[pb.Command], turn: BatchReply) -> list[Move]:
-        moves: list[Move] = []
-        advance, current = self._advance, ""
-        request: Any
-        for index, command in enumerate(commands):
-            verdict = None
+        reply = BatchReply()
+        for command in commands[:]:
             try:
-                request = command.step
-                if episode := request.episode:
-                    action = request.action
-                    action_type = action.action_type
-                    if request.forfeit:
-                        if request.HasField("action"):
-                            raise RequestError("a step has an action or a forfeit, not both", field="forfeit")
-                        action_type = None
-                    position = advance(episode[SEED_BYTES:], action_type)
-                    seed = int.from_bytes(episode[:SEED_BYTES], "little")
-                    if seed > MAX_SEED:
-                        raise damaged_episode()
-                    if position.classified:
-                        verdict = read_verdict(action)
+                if command.HasField("step"):
+                    played = self._step(command.step)
                 elif command.HasField("reset"):
-                    request = command.reset
-                    fingerprint = request.dataset_fingerprint or current or (current := self.library.current())
-                    position = self._start(
-                        fingerprint, request.task_name, request.reward_mode, request.split, request.rules_version
-                    )
-                    seed = request.seed
-                    if seed < 0:
-                        raise RequestError(f"seed is {seed}; it must be an integer from 0 to 2^63-1", field="seed")
-                    if not seed and not request.HasField("seed"):
-                        seed = _entropy.getrandbits(_DRAWN_SEED_BITS)
-                elif command.HasField("step"):
-                    raise damaged_episode()
+                    played = self._reset(command.reset)
                 else:
                     raise RequestError("a command must hold a reset or a step", field="command")
-            except VoiceEnvError as error:
-                turn.refuse(index, error)
-            else:
-                order = position.order
-                moves.append((index, position, seed, order[seed % len(order)], request, verdict))
-        return moves
+                reply.add_transition(played.transition, played.trajectory)
+            except Exception as error:  # Whatever goes wrong with one command, the others get their results.
+                reply.add_error(reportable(error))
+        return reply
 
-    def _read(self, moves: Sequence[Move]) -> list[list[Reading]]:
-        """For each move, UNREAD and then a reading for each of its looks. New ones are taken all at once."""
-        known = self._readings
-        if len(known) > _READINGS:
-            known.clear()
-        wanted: dict[tuple[Instruments, bool], dict[tuple[Any, ...], list[tuple[list[Reading], int]]]] = {}
-        found = []
-        for _, position, seed, clip, _, _ in moves:
-            readings = [UNREAD]
-            for step, level in position.looks:
-                key = (position.instruments, clip, seed, step, level) if level else (position.instruments, clip)
-                # One that no other episode is likely to want makes room, in memory that is still in the CPU's cache.
-                spent = position.done and (level or len(position.order) > _READINGS)
-                reading = known.pop(key, UNREAD) if spent else known.get(key, UNREAD)
-                if reading is UNREAD:
-                    keys = wanted.setdefault((position.instruments, level > 0), {})
-                    keys.setdefault(key, []).append((readings, len(readings)))
-                readings.append(reading)
-            found.append(readings)
-        for (instruments, noisy), keys in wanted.items():
-            taken = instruments.read([key[1] for key in keys], [key[2:] for key in keys] if noisy else ())
-            known.update(zip(keys, taken, strict=True))
-            for places, reading in zip(keys.values(), taken, strict=True):
-                for readings, place in places:
-                    readings[place] = reading
-        return found
+    def _reset(self, request: pb.ResetRequest) -> Played:
+        task_name = request.task_name
+        game = self._game_of(task_name, request.dataset_fingerprint)
+        rules_version = game.rules_version(task_name)
+        check_rules_version(request.rules_version, rules_version)
+        fingerprint = request.dataset_fingerprint or game.versions.current()
+        mode, split = reward_mode(request.reward_mode), request.split or "train"
+        seed = request.seed if request.HasField("seed") else _entropy.getrandbits(_DRAWN_SEED_BITS)
+        if seed < 0:
+            raise RequestError(f"seed is {seed}; it must be an integer from 0 to 2^63-1", field="seed")
 
-    def _first_position(self, fingerprint: str, task_name: str, mode: str, split: str, rules_version: int) -> Position:
-        check_rules_version(rules_version)
-        course = EpisodeState(fingerprint, task_named(task_name), reward_mode(mode), split or "train")
-        return Position(course, self.library.version(fingerprint))
+        key = EpisodeKey(rules_version, fingerprint, task_name, mode, "", split)
+        played = game.reset(key, seed)
+        setup = played.transition.setup
+        setup.seed, setup.split, setup.reward_mode = seed, split, mode
+        setup.dataset_fingerprint, setup.rules_version = fingerprint, rules_version
+        return _with_token_and_text(played, key, seed, request.include_text)
 
-    def _next_position(self, encoded: bytes, action_type: str | None) -> Position:
-        course = decode_course(encoded)
-        return Position(course.after(action_type), self.library.version(course.fingerprint))
+    def _step(self, request: pb.StepRequest) -> Played:
+        seed, key = decode_token(request.episode)
+        if request.forfeit and request.HasField("action"):
+            raise RequestError("a step has an action or a forfeit, not both", field="forfeit")
+        try:
+            game = self._game_of(key.task_name, key.fingerprint)
+        except RequestError:
+            raise damaged_episode() from None
+        check_rules_version(key.rules_version, game.rules_version(key.task_name))
+        played = game.step(key, seed, None if request.forfeit else request.action, request.include_clip)
+        return _with_token_and_text(played, key, seed, request.include_text)
+
+    def _game_of(self, task_name: str, fingerprint: str) -> Game:
+        for game in self._games:
+            if task_name in game.task_names(fingerprint):
+                return game
+        names = [name for game in self._games for name in game.task_names(fingerprint)]
+        raise RequestError(unknown("task", task_name, names), field="task_name")
+
+    def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
+        requested = request.dataset_fingerprint
+        names_case_set = self.datasets.case_sets.has(requested)
+        dataset = self.datasets.open(requested if requested and not names_case_set else self.datasets.current())
+        description = describe_classic(dataset, request.include_distributions)
+        if request.task_name:
+            game = self._game_of(request.task_name, requested)
+            description.task_specs.append(game.spec(request.task_name, requested or game.versions.current()))
+            return description
+        for game in self._games:
+            for task_name in game.task_names(requested):
+                with suppress(RequestError, DatasetError):  # A task that cannot be played is not offered.
+                    fingerprint = requested if game.versions.has(requested) else game.versions.current()
+                    description.task_specs.append(game.spec(task_name, fingerprint))
+        return description
+
+
+def _with_token_and_text(played: Played, before: EpisodeKey, seed: int, include_text: bool) -> Played:
+    transition = played.transition
+    transition.episode = encode_token(seed, before, played.history)
+    if include_text:
+        observation = transition.observation
+        transition.text = render(observation)
+        if observation.HasField("case"):
+            transition.new_text = render(observation, only_new=True)
+    return played

@@ -1,4 +1,4 @@
-"""The env service's line to the grader. The verdicts of one message travel together, and with any others waiting."""
+"""The env service's client of the grader."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError
 from voiceenv.rpc.channels import AsyncGrpcTransport
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.rpc.micro_batcher import MicroBatcher, extra_timeout
+from voiceenv.rpc.service_names import GRADER_SERVICE
 from voiceenv.rpc.wire import parse
 from voiceenv.v1.grader_pb2 import GradeResult, GradeStreamResponse
 
@@ -22,12 +23,14 @@ class _Batch:
 
 
 class GraderClient:
+    """Sends the trajectories of one message together, and with those of any other messages that are waiting."""
+
     def __init__(self, grader: Endpoint) -> None:
-        self._transport = AsyncGrpcTransport(grader, "voiceenv.v1.GraderService", "GradeStream")
+        self._transport = AsyncGrpcTransport(grader, GRADER_SERVICE, "GradeStream")
         self._micro_batcher: MicroBatcher[_Batch] = MicroBatcher(self._send)
 
     async def grade(self, trajectories: Sequence[bytes], seconds: float) -> Sequence[GradeResult]:
-        """The results of entries of a GradeRequest, waiting for at most `seconds`."""
+        """Grade the encoded entries of a GradeRequest, waiting for at most `seconds`."""
         loop = asyncio.get_running_loop()
         batch = _Batch(b"".join(trajectories), len(trajectories), loop.create_future())
         timer = loop.call_later(seconds, _give_up, batch)
@@ -46,7 +49,7 @@ class GraderClient:
             reply = await self._transport.call(
                 "GradeStream", request, CALL_SECONDS + extra_timeout(self._micro_batcher.bytes_in_flight)
             )
-        except SetupError as error:  # The operator's mistake, which must not read as the caller's own wrong token.
+        except SetupError as error:  # The operator must fix this, so the caller must not take it for its own.
             raise UnavailableError(f"the env service cannot use its grader: {error}", "GRADER_UNAVAILABLE") from None
         except UnavailableError as error:
             raise _unavailable(str(error)) from None

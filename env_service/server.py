@@ -1,4 +1,4 @@
-"""The gRPC shell of the env service."""
+"""The gRPC servicer of the env service."""
 
 import math
 import os
@@ -9,16 +9,19 @@ from env_service.dataset_store import DatasetStore
 from env_service.grader_client import GraderClient
 from voiceenv.errors import VoiceEnvError
 from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.joining import batches
 from voiceenv.rpc.serving.admission import CALL_BYTES, Call, Handler
 from voiceenv.rpc.serving.metrics import Metrics
 from voiceenv.rpc.serving.server import ServerSettings, serve
-from voiceenv.rpc.wire import batches, error_from_wire, parse
+from voiceenv.rpc.wire import error_from_wire, parse
 from voiceenv.v1 import env_pb2 as pb
 
-LONGEST_WAIT = 120.0  # Seconds for a grade, queueing included, if the caller sets no earlier deadline.
+LONGEST_WAIT = 120.0  # The seconds to wait for a grade, queueing included, if the caller sets no earlier deadline.
 
 
 class EnvServicer:
+    """Passes each call to the core, and each finished episode to the grader."""
+
     def __init__(self, environment: Environment, grader: Endpoint, metrics: Metrics) -> None:
         self._environment, self._metrics = environment, metrics
         self._grader = GraderClient(grader)
@@ -27,44 +30,48 @@ class EnvServicer:
         return {"Reset": self._reset, "Step": self._step, "Play": self._play, "Describe": self._describe}
 
     async def _play(self, request: bytes, call: Call) -> bytes:
-        return await self._finish(self._environment.play(request), call)
+        reply = self._environment.play(request)
+        await self._grade(reply, call)
+        encoded = reply.encode()
+        for reason in reply.error_reasons:
+            self._metrics.count_error(reason)
+        return encoded
 
     async def _reset(self, request: bytes, call: Call) -> bytes:
-        return await self._one(pb.Command(reset=parse(pb.ResetRequest, request)), call)
+        transition = await self._execute_one(pb.Command(reset=parse(pb.ResetRequest, request)), call)
+        return pb.ResetResponse(transition=transition).SerializeToString()
 
     async def _step(self, request: bytes, call: Call) -> bytes:
-        return await self._one(pb.Command(step=parse(pb.StepRequest, request)), call)
+        transition = await self._execute_one(pb.Command(step=parse(pb.StepRequest, request)), call)
+        return pb.StepResponse(transition=transition).SerializeToString()
 
     async def _describe(self, request: bytes, _: Call) -> bytes:
         return self._environment.describe(parse(pb.DescribeRequest, request)).SerializeToString()
 
-    async def _one(self, command: pb.Command, call: Call) -> bytes:
-        turn = self._environment.carry_out([command])
-        reply = await self._finish(turn, call, count_refusals=False)  # The gate counts what is raised.
-        result = pb.PlayResponse.FromString(reply).results[0]
+    async def _execute_one(self, command: pb.Command, call: Call) -> pb.Transition:
+        reply = self._environment.execute([command])
+        await self._grade(reply, call)
+        (result,) = pb.PlayResponse.FromString(reply.encode()).results
         if result.HasField("error"):
-            raise error_from_wire(result.error)
-        return result.SerializeToString()  # Its transition has the field number of ResetResponse's and StepResponse's.
+            raise error_from_wire(result.error)  # The admission interceptor counts it in the metrics.
+        return result.transition
 
-    async def _finish(self, turn: BatchReply, call: Call, count_refusals: bool = True) -> bytes:
-        if turn.trajectories:
-            call.hold(CALL_BYTES + turn.size())
-            for batch in batches(turn.trajectories):
-                # Early enough for the caller to hear that it was the grader that failed.
-                seconds = min(LONGEST_WAIT, 0.75 * (call.context.time_remaining() or math.inf))
-                try:
-                    turn.settle(batch, await self._grader.grade(turn.trajectories[batch], seconds))
-                    self._metrics.add("episodes_total", batch.stop - batch.start)
-                except VoiceEnvError as error:
-                    turn.settle(batch, error)
-        reply = turn.reply()
-        self._metrics.add("items_total", len(turn.results))
-        for reason in turn.refusals if count_refusals else ():
-            self._metrics.refused(reason)
-        return reply
+    async def _grade(self, reply: BatchReply, call: Call) -> None:
+        self._metrics.add("items_total", len(reply.results))
+        if not reply.trajectories:
+            return
+        call.hold(CALL_BYTES + reply.held_bytes())
+        for batch in batches(reply.trajectories):
+            # Give up before the caller's deadline, so that the caller learns that it was the grader that failed.
+            seconds = min(LONGEST_WAIT, 0.75 * (call.context.time_remaining() or math.inf))
+            try:
+                reply.add_grades(batch, await self._grader.grade(reply.trajectories[batch], seconds))
+                self._metrics.add("episodes_total", batch.stop - batch.start)
+            except VoiceEnvError as error:
+                reply.add_grades(batch, error)
 
     async def check(self) -> None:
-        self._environment.library.current()
+        self._environment.datasets.current()
         await self._grader.grade([], LONGEST_WAIT)
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The gRPC shell of the grader."""
+"""The gRPC servicer of the grader."""
 
 from grader_service.core import grade_batch
 from voiceenv.rpc.serving.admission import Call, Handler
@@ -8,6 +8,8 @@ from voiceenv.v1 import grader_pb2
 
 
 class GraderServicer:
+    """Passes each batch to the core, and counts its results."""
+
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
 
@@ -15,18 +17,18 @@ class GraderServicer:
         return {"Grade": self._grade, "GradeStream": self._grade}
 
     async def _grade(self, request: bytes, _: Call) -> bytes:
-        reply, count, refusals = grade_batch(request)
+        reply, count, error_reasons = grade_batch(request)
         self._metrics.add("items_total", count)
-        self._metrics.add("episodes_total", count - len(refusals))
-        for reason in refusals:
-            self._metrics.refused(reason)
+        self._metrics.add("episodes_total", count - len(error_reasons))
+        for reason in error_reasons:
+            self._metrics.count_error(reason)
         return reply
 
     async def check(self) -> None:
-        """The grader depends on nothing."""
+        """The grader depends on nothing, so it is always ready."""
 
     async def close(self) -> None:
-        """Nor does it hold anything."""
+        """The grader holds nothing that needs closing."""
 
 
 def serve_grader(settings: ServerSettings) -> None:

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.processes import Service
+from voiceenv.dataset.case_sets.synthetic import write_synthetic_case_set
 from voiceenv.dataset.synthetic import write_synthetic
 
 # No test may depend on a developer's settings, or reach the real inference host with their key.
@@ -55,6 +56,23 @@ def services(data):
     yield SimpleNamespace(env=env.address, grader=grader.address)
     env.stop()
     grader.stop()
+
+
+@pytest.fixture(scope="session")
+def case_data(tmp_path_factory):
+    """A folder with random classic tables and a random case set, in which a few readings are unavailable."""
+    root = tmp_path_factory.mktemp("case-data")
+    write_synthetic(root)
+    write_synthetic_case_set(root, unavailable=0.02)
+    return root
+
+
+@pytest.fixture(scope="session")
+def case_services(case_data, services):
+    """The addresses `env` and `grader` of real services on `case_data`. They are shared, so leave them running."""
+    env = Service("env", "--data", case_data, "--grader", services.grader).ready()
+    yield SimpleNamespace(env=env.address, grader=services.grader)
+    env.stop()
 
 
 @pytest.fixture

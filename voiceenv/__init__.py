@@ -3,10 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from voiceenv.classic.actions import ACTION_TYPES
-from voiceenv.classic.tasks import TASK_NAMES
+from voiceenv.classic.tasks import RULES_VERSION, TASK_NAMES
 from voiceenv.errors import ActionError, DatasetError, RequestError, SetupError, UnavailableError, VoiceEnvError
 from voiceenv.features import FEATURE_NAMES
-from voiceenv.limits import RULES_VERSION
 
 if TYPE_CHECKING:
     from voiceenv.observation import Observation
@@ -27,7 +26,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Observation":  # It needs protobuf, which the pipeline's workers can do without.
+    if name == "Observation":  # It is imported late, because the pipeline's workers do not need protobuf.
         from voiceenv.observation import Observation
 
         return Observation

@@ -28,7 +28,7 @@ class ActionError(VoiceEnvError):
 
 
 class RequestError(VoiceEnvError):
-    """The harness asked for something that cannot be: an unknown task, a bad seed, a damaged episode."""
+    """The harness made an invalid request, such as an unknown task, a bad seed or a damaged episode."""
 
     default_reason = "INVALID_REQUEST"
 
@@ -37,6 +37,10 @@ class UnavailableError(VoiceEnvError):
     """A service is down or overloaded. The episode is as it was."""
 
     default_reason = "UNAVAILABLE"
+
+
+class DeadlineError(UnavailableError):
+    """A call got no answer before its deadline."""
 
 
 class DatasetError(VoiceEnvError):
@@ -51,7 +55,7 @@ class SetupError(VoiceEnvError):
     default_reason = "BAD_SETUP"
 
 
-# Reason -> the class that a client raises, and the name of the gRPC status code.
+# For each reason: the class that a client raises, and the name of the gRPC status code.
 REASONS: dict[str, tuple[type[VoiceEnvError], str]] = {
     "INVALID_ACTION": (ActionError, "INVALID_ARGUMENT"),
     "VERDICT_TOO_EARLY": (ActionError, "INVALID_ARGUMENT"),
@@ -77,7 +81,7 @@ REASONS: dict[str, tuple[type[VoiceEnvError], str]] = {
 def quoted(value: object, limit: int = 60) -> str:
     """Someone else's value, short and on one line, for use inside a message."""
     if isinstance(value, int) and value.bit_length() > 256:
-        return "a huge integer"  # repr refuses those past a few thousand digits.
+        return "a huge integer"  # repr raises an error for an integer of more than a few thousand digits.
     text = '"' + repr(value[: limit + 1])[1:-1] + '"' if isinstance(value, str) else " ".join(repr(value).split())
     return text if len(text) <= limit + 2 else text[:limit] + "..."
 

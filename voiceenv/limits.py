@@ -1,11 +1,7 @@
-"""The numbers that servers enforce and clients respect."""
+"""The limits that every game shares, which servers enforce and clients respect, and the default ports."""
 
-# Rises whenever the same actions would get another observation or grade.
-RULES_VERSION = 1
-
-MAX_STEPS = 6
 MAX_SEED = 2**63 - 1
-MAX_COMMANDS = 1024  # In one message; trajectories too.
+MAX_COMMANDS = 1024  # The most commands, or trajectories, in one message.
 MAX_REASONING_BYTES = 16 * 1024
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 

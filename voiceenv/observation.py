@@ -2,14 +2,30 @@
 
 from typing import Any
 
-from voiceenv.classic.text import render
+from voiceenv.games import render
+from voiceenv.rpc.conversion import plain
 from voiceenv.v1 import observation_pb2 as pb
 
-_FIELDS = tuple(field.name for field in pb.Observation.DESCRIPTOR.fields)
+# The keys of `to_dict()`. They are listed here so that a new field in the protos cannot change a released game's dicts.
+DICT_KEYS = (
+    "task_name",
+    "difficulty",
+    "step_number",
+    "hint",
+    "available_actions",
+    "actions_taken",
+    "features",
+    "visible_features",
+    "comparison_result",
+    "evidence_summary",
+)
 
 
 class Observation:
-    """All that a policy may see. Fields become plain Python values only when they are read."""
+    """All that a policy may see. Fields become plain Python values only when they are read.
+
+    In the case game the evidence is in `case`, and the difficulty, the hint and the classic evidence are empty.
+    """
 
     __slots__ = ("_message", "_visible")
 
@@ -62,13 +78,24 @@ class Observation:
     def evidence_summary(self) -> str | None:
         return self._message.evidence_summary or None
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON."""
-        return {name: getattr(self, name) for name in _FIELDS}
+    @property
+    def case(self) -> dict[str, Any] | None:
+        """The call's "channel", "segments", "tools", "readings" and "spent". None in the classic game."""
+        return plain(self._message.case) if self._message.HasField("case") else None
 
-    def to_text(self) -> str:
-        """The compact text that a language model is shown."""
-        return render(self._message)
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, ready for JSON. The key "case" is there only in the case game."""
+        fields = {name: getattr(self, name) for name in DICT_KEYS}
+        if case := self.case:
+            fields["case"] = case
+        return fields
+
+    def to_text(self, *, only_new: bool = False) -> str:
+        """The compact text that a language model is shown.
+
+        `only_new` is for a chat that holds the earlier steps. In the case game it leaves out what those showed.
+        """
+        return render(self._message, only_new)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Observation) and self._message == other._message
@@ -77,18 +104,5 @@ class Observation:
         return Observation, (self._message,)
 
     def __repr__(self) -> str:
-        return f"<Observation of {self.task_name} at step {self.step_number}, showing {list(self.visible_features)}>"
-
-
-def plain(message: Any) -> dict[str, Any]:
-    """Every field of a message without maps, zeros included, as dicts, lists and scalars."""
-    fields = {}
-    for name in message.DESCRIPTOR.fields_by_name:
-        value = getattr(message, name)
-        if not isinstance(value, (float, str, int)):
-            if hasattr(value, "DESCRIPTOR"):
-                value = plain(value)
-            elif (value := value[:]) and hasattr(value[0], "DESCRIPTOR"):
-                value = [plain(item) for item in value]
-        fields[name] = value
-    return fields
+        shown = case["readings"] if (case := self.case) else list(self.visible_features)
+        return f"<Observation of {self.task_name} at step {self.step_number}, showing {shown}>"

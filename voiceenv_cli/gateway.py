@@ -1,12 +1,13 @@
 """voiceenv serve gateway."""
 
 import os
+from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from voiceenv.classic.tasks import TASK_NAMES, task_named
-from voiceenv.errors import RequestError, SetupError
+from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError, unknown
 from voiceenv.limits import ENV_PORT, GATEWAY_PORT
 from voiceenv_cli.server_options import LOOPBACK, Host, Level, LogLevel, Port, TlsCa, TlsCert, TlsKey, Token
 from voiceenv_gateway.limits import MAX_SESSIONS, SESSION_SECONDS
@@ -43,13 +44,26 @@ def serve_gateway(
     origins = [read_origin(origin) for listed in allow_origin or () for origin in listed.split(",") if origin]
     server.serve_gateway(
         ServerSettings(port, host, 1, token.strip(), tls_cert, tls_key, None, log_level.value),
-        GatewaySettings(_default_task(), origins, max_sessions, session_seconds),
+        GatewaySettings(_default_task(target, token.strip(), tls_ca), origins, max_sessions, session_seconds),
         Endpoint(target, token.strip(), tls_ca),
     )
 
 
-def _default_task() -> str:
+def _default_task(target: str, token: str, tls_ca: Path | None) -> str:
+    """The task of a reset that names none. A name that is not built in must be one that the env service knows."""
+    from agent_client.session import Session
+    from voiceenv.games import BUILT_IN_TASK_NAMES, DEFAULT_TASK
+
+    name = os.environ.get("VOICE_TASK", "").strip() or DEFAULT_TASK
+    if name in BUILT_IN_TASK_NAMES:
+        return name
     try:
-        return task_named(os.environ.get("VOICE_TASK", "").strip() or TASK_NAMES[0]).name
-    except RequestError as error:
+        with closing(Session.open(target, None, token, tls_ca if target.startswith("grpcs://") else None)) as session:
+            return session.spec(name).name
+    except UnavailableError as error:
+        problem = (
+            f"{unknown('task', name, BUILT_IN_TASK_NAMES)}; the env service could not be asked for others: {error}"
+        )
+        raise SetupError(f"VOICE_TASK: {problem}") from None
+    except VoiceEnvError as error:
         raise SetupError(f"VOICE_TASK: {error}") from None

@@ -1,9 +1,10 @@
-"""Finds the command, loading no other, and turns errors into one line."""
+"""Loads only the module of the command that was asked for, runs it, and turns an error into one line."""
 
 import importlib
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -11,11 +12,12 @@ from voiceenv.errors import VoiceEnvError
 from voiceenv_cli.settings import load_dotenv
 from voiceenv_cli.stack import LIFELINE
 
-# Command -> the module whose `register(app)` adds it.
+# For each command, the module whose `register(app)` adds it.
 COMMANDS = {
     "eval": "evaluate",
     "compare": "evaluate",
     "grade": "evaluate",
+    "leaderboard": "evaluate",
     "build": "datasets",
     "features": "datasets",
     "describe": "datasets",
@@ -27,7 +29,19 @@ COMMANDS = {
 }
 
 
-def _overview() -> None:
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("voiceenv", version("voiceenv"))
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """Train and evaluate agents that investigate whether a voice is human or synthetic."""
 
 
@@ -62,7 +76,7 @@ def main() -> None:
 def _fail(message: str, code: int) -> int:
     line = " ".join(message.splitlines())
     if os.environ.get(LIFELINE):
-        print(line)  # For the parent to report.
+        print(line)  # The parent process reads this line and reports it.
     else:
         print("voiceenv:", line, file=sys.stderr)
     return code

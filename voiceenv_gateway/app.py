@@ -25,6 +25,8 @@ from voiceenv_gateway.websocket import OpenEnvSocket
 
 @dataclass(frozen=True)
 class GatewaySettings:
+    """The settings that only the gateway has."""
+
     default_task: str
     origins: Sequence[str]
     max_sessions: int
@@ -32,12 +34,14 @@ class GatewaySettings:
 
 
 class App:
+    """The gateway's ASGI application, and the connections that it must close."""
+
     def __init__(self, server: ServerSettings, settings: GatewaySettings, target: Endpoint) -> None:
         self._upstream = upstream = Upstream(target)
         env = JsonEnv(upstream, settings.default_task)
         sessions = Sessions(settings.max_sessions, settings.session_seconds)
-        mcp, self._agents = Mcp(env, sessions, upstream), ReferenceAgents(env, upstream)
-        public = [*discovery_routes(), *dashboard_routes(settings.origins)]
+        mcp, self._agents = Mcp(env, sessions), ReferenceAgents(env, upstream)
+        public = [*discovery_routes(env), *dashboard_routes(settings.origins)]
         routes = [
             *PlainHttp(env, upstream).routes(),
             Route("/mcp", mcp.serve, methods=["POST", "DELETE"]),

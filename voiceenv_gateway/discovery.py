@@ -1,4 +1,4 @@
-"""The documents by which tools learn what the gateway offers. They need no token, and no service."""
+"""The documents by which tools learn what the gateway offers. Only a case task's schema needs a service."""
 
 from importlib.metadata import version
 
@@ -6,9 +6,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agent_client.http_transport import MEDIA_TYPE
+from voiceenv.errors import SetupError
+from voiceenv.games import offline_spec
+from voiceenv.rpc.wire import MEDIA_TYPE
 from voiceenv_gateway import schemas
 from voiceenv_gateway.documents import JsonObject
+from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.responses import json_response
 
 METADATA = {
@@ -16,7 +19,7 @@ METADATA = {
     "description": "Investigate, step by step, whether a recording is a human or a synthetic voice.",
     "version": version("voiceenv"),
 }
-_OPENENV_STANDARD = "1.0.0"  # Its validator reads the version of the protocol from OpenAPI's info.version.
+_OPENENV_STANDARD = "1.0.0"  # OpenEnv's validator reads the version of the protocol from OpenAPI's info.version.
 _ANY = {"type": "object"}
 
 
@@ -31,7 +34,7 @@ def _named(name: str) -> JsonObject:
 def _get(summary: str, reply: JsonObject = _ANY, **query: str) -> JsonObject:
     responses = {
         "200": {"description": "The answer.", **_json(reply)},
-        "default": {"description": "A refusal.", **_json(_named("Error"))},
+        "default": {"description": "An error.", **_json(_named("Error"))},
     }
     parameters = [{"name": name, "in": "query", "schema": {"type": kind}} for name, kind in query.items()]
     return {"get": {"summary": summary, "parameters": parameters, "responses": responses}}
@@ -60,7 +63,7 @@ _OPENAPI = {
         "/describe": _get("The game and the dataset.", include_distributions="boolean", dataset_fingerprint="string"),
         "/health": _get("Whether the env service and the grader are up."),
         "/metadata": _get("The environment's name and version."),
-        "/schema": _get("JSON Schemas of an action, an observation and the state."),
+        "/schema": _get("JSON Schemas of a task's actions, its observations and the state.", task_name="string"),
         "/mcp": _post("One JSON-RPC message of the Model Context Protocol."),
         "/rpc/Play": _relay("Play"),
         "/rpc/Describe": _relay("Describe"),
@@ -78,15 +81,18 @@ _OPENAPI = {
     },
 }
 
-DOCUMENTS: dict[str, JsonObject] = {
-    "/metadata": METADATA,
-    "/schema": {"action": schemas.ACTION, "observation": schemas.OBSERVATION, "state": schemas.STATE},
-    "/openapi.json": _OPENAPI,
-}
+DOCUMENTS: dict[str, JsonObject] = {"/metadata": METADATA, "/openapi.json": _OPENAPI}
 
 
-def discovery_routes() -> list[Route]:
+def discovery_routes(env: JsonEnv) -> list[Route]:
     async def answer(request: Request) -> Response:
         return json_response(DOCUMENTS[request.scope["path"]])
 
-    return [Route(path, answer) for path in DOCUMENTS]
+    async def schema(request: Request) -> Response:
+        task_name = request.query_params.get("task_name") or env.default_task
+        spec = offline_spec(task_name)
+        if spec is None and task_name != env.default_task and not request.scope["trusted"]:
+            raise SetupError("the schema of this task describes the dataset, so it needs the token", "UNAUTHENTICATED")
+        return json_response(schemas.task_schemas(spec or await env.spec({"task_name": task_name})))
+
+    return [*(Route(path, answer) for path in DOCUMENTS), Route("/schema", schema)]

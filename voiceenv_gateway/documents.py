@@ -8,12 +8,12 @@ from voiceenv.errors import RequestError, VoiceEnvError, quoted, unknown
 
 JsonObject = dict[str, Any]
 
-# ASCII only, so that half a surrogate pair in an echoed value cannot break the reply.
+# The output is ASCII, so that half a surrogate pair in an echoed value cannot break the reply.
 write_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 def read_json(data: bytes | str) -> Any:
-    """Bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    """Parse JSON. Bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
@@ -26,7 +26,7 @@ def read_json(data: bytes | str) -> Any:
 
 
 def as_object(value: object, what: str) -> JsonObject:
-    """Null stands for an empty object."""
+    """Check that a value is a JSON object. Null stands for an empty one."""
     if value is not None and not isinstance(value, dict):
         raise RequestError(f"{what} is {quoted(value)}; it must be a JSON object", "MALFORMED_MESSAGE")
     return value or {}
@@ -40,7 +40,7 @@ def check_fields(document: JsonObject, allowed: Collection[str], what: str) -> N
 
 
 def flag(document: JsonObject, name: str) -> bool:
-    """It may come from a URL, as text."""
+    """Read a boolean, which is text if it comes from a URL."""
     value = document.get(name)
     if value is True or value == "true":
         return True

@@ -4,26 +4,30 @@ import re
 from typing import Any
 
 from agent_client.commands import reset_command
-from agent_client.replies import step_info
+from agent_client.episode import Episode
 from voiceenv.errors import RequestError
-from voiceenv.observation import plain
+from voiceenv.rpc.conversion import plain
+from voiceenv.specs import TaskSpec
 from voiceenv_gateway.documents import JsonObject, check_fields, flag
-from voiceenv_gateway.episodes import Episode
+from voiceenv_gateway.episode_tokens import to_token
+from voiceenv_gateway.schemas import RESET_OPTIONS, STEP_OPTIONS
 from voiceenv_gateway.upstream import Upstream
 
-RESET_FIELDS = ("task_name", "seed", "split", "reward_mode", "dataset_fingerprint", "include_text", "episode_id")
-_STEP_OPTIONS = ("episode", "forfeit", "include_text", "include_clip", "timeout_s", "request_id")  # Two are OpenEnv's.
+# OpenEnv's clients add "episode_id", "timeout_s" and "request_id".
+RESET_FIELDS = (*RESET_OPTIONS, "episode_id")
+_STEP_OPTIONS = (*STEP_OPTIONS, "forfeit", "timeout_s", "request_id")
 
 
 class JsonEnv:
+    """Translates JSON objects into commands for the env service. It holds no episode."""
+
     def __init__(self, upstream: Upstream, default_task: str) -> None:
-        self._upstream, self._default_task = upstream, default_task
+        self._upstream, self.default_task = upstream, default_task
 
     async def reset(self, request: JsonObject) -> Episode:
         check_fields(request, RESET_FIELDS, "a reset")
-        task_name = request.get("task_name")
         command = reset_command(
-            self._default_task if task_name is None else task_name,
+            self._task_name(request),
             _seed(request.get("seed")),
             request.get("split", ""),
             request.get("reward_mode", ""),
@@ -32,26 +36,42 @@ class JsonEnv:
         return Episode(await self._upstream.submit(command))
 
     async def step(self, episode: Episode, request: JsonObject) -> Episode:
-        command = episode.command(_action(request), flag(request, "include_clip"))
+        action, include_clip = _action(request), flag(request, "include_clip")
+        command = (
+            episode.forfeit_command(include_clip) if action is None else episode.step_command(action, include_clip)
+        )
         return episode.after(await self._upstream.submit(command))
+
+    async def spec(self, reset: JsonObject, episode: Episode | None = None) -> TaskSpec:
+        """The spec of the episode's task or, if there is no episode, of the task that `reset` would start."""
+        if episode is None:
+            return await self._upstream.spec(self._task_name(reset), reset.get("dataset_fingerprint") or "")
+        return await self._upstream.spec(episode.observation.task_name, episode.setup.dataset_fingerprint)
+
+    def _task_name(self, reset: JsonObject) -> Any:
+        return self.default_task if reset.get("task_name") is None else reset["task_name"]
 
 
 def reply(episode: Episode, include_text: bool) -> JsonObject:
-    """What a reset or a step answers."""
+    """The answer to a reset or a step."""
     transition = episode.transition
-    info = step_info(transition)
+    info = episode.info()
     if transition.HasField("setup"):
-        info = plain(transition.setup) | {"seed": str(episode.seed)}  # JavaScript's numbers would round it.
+        info = plain(transition.setup) | {
+            "seed": str(episode.setup.seed)
+        }  # As a JSON number, JavaScript would round it.
     document = {
         "observation": episode.observation.to_dict(),
         "reward": transition.reward,
         "done": transition.done,
         "info": info,
         "reward_parts": {part.reason: part.amount for part in transition.reward_parts},
-        "episode": episode.to_token(),
+        "episode": to_token(episode),
     }
     if include_text:
         document["text"] = episode.observation.to_text()
+        if transition.observation.HasField("case"):
+            document["new_text"] = episode.observation.to_text(only_new=True)
     return document
 
 

@@ -9,15 +9,13 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from voiceenv.classic.actions import ACTION_TYPES
 from voiceenv.errors import RequestError, VoiceEnvError, quoted, unknown
 from voiceenv_gateway.discovery import METADATA
 from voiceenv_gateway.documents import JsonObject, as_object, error_document, read_json
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.responses import json_response, status_of
-from voiceenv_gateway.sessions import Session, Sessions
+from voiceenv_gateway.sessions import GatewaySession, Sessions
 from voiceenv_gateway.tools import call_tool, list_tools
-from voiceenv_gateway.upstream import Upstream
 
 SESSION_HEADER = "Mcp-Session-Id"
 
@@ -28,8 +26,10 @@ _SERVER_ERROR = -32000
 
 
 class Mcp:
-    def __init__(self, env: JsonEnv, sessions: Sessions, upstream: Upstream) -> None:
-        self._env, self._sessions, self._upstream = env, sessions, upstream
+    """Answers JSON-RPC messages. The tools of a session are the actions of its task."""
+
+    def __init__(self, env: JsonEnv, sessions: Sessions) -> None:
+        self._env, self._sessions = env, sessions
 
     async def serve(self, request: Request) -> Response:
         body = await request.body()
@@ -46,14 +46,14 @@ class Mcp:
             message = read_json(body)
         except RequestError as error:
             return json_response(_failure(None, _PARSE_ERROR, error), status_of(error))
-        reset = dict(request.query_params)  # The URL is the harness's, so it may choose the task and the seed.
+        reset = dict(request.query_params)  # The harness sets the URL, so the URL may choose the task and the seed.
         if _is_request(message) and message["method"] == "initialize":
             return await self._initialize(message, reset)
         answer = await self.answer(message, session, reset)
-        # 200 with an error too, which is what OpenEnv's validator looks for.
+        # An error also gets status 200, because OpenEnv's validator requires that.
         return json_response(answer) if answer else Response(status_code=202)
 
-    async def answer(self, message: Any, session: Session | None, reset: JsonObject) -> JsonObject | None:
+    async def answer(self, message: Any, session: GatewaySession | None, reset: JsonObject) -> JsonObject | None:
         """The response to a request, or None to a notification. A new session starts with the episode `reset`."""
         if isinstance(message, dict) and "method" in message and "id" not in message:
             return None
@@ -63,17 +63,17 @@ class Mcp:
         try:
             result = await self._dispatch(message["method"], as_object(message.get("params"), "params"), session, reset)
         except VoiceEnvError as error:
-            return _refusal(message, error)
+            return _error_response(message, error)
         return _success(message, result)
 
     async def _initialize(self, message: JsonObject, reset: JsonObject) -> Response:
         try:
             wanted = as_object(message.get("params"), "params").get("protocolVersion")
-            prompt = (await self._upstream.describe()).prompt
             episode = await self._env.reset(reset)
+            prompt = (await self._env.spec(reset, episode)).prompt
             session = self._sessions.open()
         except VoiceEnvError as error:
-            return json_response(_refusal(message, error))
+            return json_response(_error_response(message, error))
         session.episode, session.auto_reset_request = episode, reset
         result: JsonObject = {
             "protocolVersion": wanted if wanted in _VERSIONS else _VERSIONS[0],
@@ -86,7 +86,7 @@ class Mcp:
         return response
 
     async def _dispatch(
-        self, method: str, params: JsonObject, session: Session | None, reset: JsonObject
+        self, method: str, params: JsonObject, session: GatewaySession | None, reset: JsonObject
     ) -> JsonObject:
         if "session_id" in params:
             session = self._sessions.use(params["session_id"])
@@ -94,12 +94,13 @@ class Mcp:
             case "ping":
                 return {}
             case "tools/list":
-                return {"tools": list_tools(await self._upstream.describe())}
+                return {"tools": list_tools(await self._env.spec(reset, session.episode if session else None))}
             case "tools/call":
-                if (name := params.get("name")) not in ACTION_TYPES:
-                    raise RequestError(unknown("tool", name, ACTION_TYPES), field="name")
+                spec, name = await self._env.spec(reset, session.episode if session else None), params.get("name")
+                if not isinstance(name, str) or name not in spec.actions:
+                    raise RequestError(unknown("tool", name, spec.actions), field="name")
                 arguments = as_object(params.get("arguments"), "arguments")
-                return await call_tool(self._env, _needed(session), name, arguments)
+                return await call_tool(self._env, _required(session), spec, spec.actions[name], arguments)
             case "openenv/session/create":
                 if session is None:
                     episode = await self._env.reset(reset)
@@ -107,7 +108,7 @@ class Mcp:
                     session.episode = episode
                 return {"session_id": session.id}
             case "openenv/session/close":
-                self._sessions.close(session := _needed(session))
+                self._sessions.close(session := _required(session))
                 return {"session_id": session.id, "closed": True}
         raise RequestError(f"unknown method {quoted(method)}", field="method")
 
@@ -121,7 +122,7 @@ def _is_request(message: object) -> bool:
     )
 
 
-def _needed(session: Session | None) -> Session:
+def _required(session: GatewaySession | None) -> GatewaySession:
     if session is None:
         advice = f'send "initialize", then its {SESSION_HEADER} header with each request'
         raise RequestError(f"there is no session; {advice}", "INVALID_EPISODE", "session_id")
@@ -132,7 +133,7 @@ def _success(request: JsonObject, result: JsonObject) -> JsonObject:
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
-def _refusal(request: JsonObject, error: VoiceEnvError) -> JsonObject:
+def _error_response(request: JsonObject, error: VoiceEnvError) -> JsonObject:
     if not isinstance(error, RequestError):
         return _failure(request["id"], _SERVER_ERROR, error)
     return _failure(request["id"], _METHOD_NOT_FOUND if error.field == "method" else _INVALID_PARAMS, error)

@@ -4,11 +4,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agent_client.http_transport import MEDIA_TYPE
+from agent_client.episode import Episode
 from voiceenv.errors import RequestError
+from voiceenv.rpc.wire import MEDIA_TYPE
 from voiceenv_gateway.description import description_document
 from voiceenv_gateway.documents import JsonObject, as_object, check_fields, flag, read_json
-from voiceenv_gateway.episodes import Episode
+from voiceenv_gateway.episode_tokens import from_token
 from voiceenv_gateway.json_env import JsonEnv, reply
 from voiceenv_gateway.responses import json_response
 from voiceenv_gateway.upstream import Upstream
@@ -17,6 +18,8 @@ COOKIE = "voiceenv_episode"
 
 
 class PlainHttp:
+    """The routes for curl and any HTTP client."""
+
     def __init__(self, env: JsonEnv, upstream: Upstream) -> None:
         self._env, self._upstream = env, upstream
 
@@ -53,7 +56,7 @@ class PlainHttp:
     async def _health(self, request: Request) -> Response:
         health = await self._upstream.health()
         document = {"status": "unhealthy" if health.cause else "healthy", "env": health.env, "grader": health.grader}
-        if health.cause and request.scope["trusted"]:  # It may name an inner address.
+        if health.cause and request.scope["trusted"]:  # The cause may name an internal address.
             document["cause"] = health.cause
         return json_response(document, 503 if health.cause else 200)
 
@@ -63,17 +66,17 @@ class PlainHttp:
 
 
 async def _read_fields(request: Request) -> JsonObject:
-    """Those of the query, then those of the body. It is read as JSON whatever its type, as curl calls it a form."""
+    """The fields of the query and the body. The body is JSON whatever its declared type, since curl declares a form."""
     body = await request.body()
     return {**request.query_params, **as_object(read_json(body) if body.strip() else None, "the body")}
 
 
 def _episode(request: Request, fields: JsonObject) -> Episode:
-    # A null or empty token is a caller's mistake, which the cookie of some other episode must not cover up.
+    # A null or empty token is an error. Falling back on the cookie could silently play another episode.
     if "episode" in fields:
-        return Episode.from_token(fields["episode"])
+        return from_token(fields["episode"])
     if COOKIE in request.cookies:
-        return Episode.from_token(request.cookies[COOKIE])
+        return from_token(request.cookies[COOKIE])
     raise RequestError(
         'there is no episode: POST /reset, then send the "episode" of each reply with the next request, '
         "or keep cookies (curl -b jar -c jar, or a requests.Session)",

@@ -2,9 +2,8 @@
 
 from starlette.responses import Response
 
-from agent_client.http_transport import MEDIA_TYPE
 from voiceenv.errors import REASONS, VoiceEnvError
-from voiceenv.rpc.wire import error_to_wire
+from voiceenv.rpc.wire import MEDIA_TYPE, error_to_wire
 from voiceenv_gateway.documents import error_document, write_json
 
 _BY_REASON = {"BATCH_TOO_LARGE": 413, "BAD_SETUP": 502}

@@ -1,13 +1,15 @@
-"""JSON Schemas of what is sent and answered."""
+"""JSON Schemas of what the gateway is sent and what it answers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf import message_factory
 
-from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, argument_schema
-from voiceenv.classic.rewards import REWARD_MODES
-from voiceenv.classic.tasks import TASK_NAMES
+from voiceenv.games import BUILT_IN_TASK_NAMES, actions_of_each_game
 from voiceenv.limits import MAX_SEED
+from voiceenv.observation import DICT_KEYS
+from voiceenv.reward_modes import REWARD_MODES
+from voiceenv.specs import ActionSpec, TaskSpec
 from voiceenv.v1 import observation_pb2
 from voiceenv_gateway.documents import JsonObject
 
@@ -33,24 +35,44 @@ def _of_message(descriptor: Any) -> JsonObject:
             schema = _of_message(field.message_type)
         else:
             schema = {field.TYPE_STRING: _TEXT, field.TYPE_DOUBLE: _NUMBER}.get(field.type, _INTEGER)
+            schema = _or_null(schema) if field.has_presence else schema
         properties[field.name] = _array(schema) if hasattr(getattr(empty, field.name), "append") else schema
     return _object(properties)
 
 
-def _observation() -> JsonObject:
-    properties = _of_message(observation_pb2.Observation.DESCRIPTOR)["properties"]
-    properties |= {name: _or_null(properties[name]) for name in ("comparison_result", "evidence_summary")}
-    return _object(properties, *properties)
+def _observation(has_case: bool) -> JsonObject:
+    fields = _of_message(observation_pb2.Observation.DESCRIPTOR)["properties"]
+    fields["comparison_result"] = _or_null(fields["comparison_result"])
+    return _object({name: fields[name] for name in ((*DICT_KEYS, "case") if has_case else DICT_KEYS)}, *DICT_KEYS)
+
+
+def _action(actions: Iterable[ActionSpec]) -> JsonObject:
+    """One schema for all of a task's actions. The action type decides which arguments are required."""
+    names, conditions = [], []
+    arguments: JsonObject = {}
+    for action in actions:
+        names.append(action.name)
+        arguments |= action.schema["properties"]
+        if required := action.schema.get("required"):
+            conditions.append(
+                {"if": {"properties": {"action_type": {"const": action.name}}}, "then": {"required": required}}
+            )
+    schema = _object({"action_type": _TEXT | {"enum": names}, **arguments}, "action_type")
+    return schema | (conditions[0] if len(conditions) == 1 else {"allOf": conditions})
+
+
+def task_schemas(spec: TaskSpec) -> JsonObject:
+    """The document at /schema."""
+    return {
+        "action": _action(spec.actions.values()),
+        "observation": _observation(spec.case is not None),
+        "state": STATE,
+    }
 
 
 _EPISODE = _TEXT | {"description": "The token of the episode. It holds the seed, so keep it from the policy."}
-_VERDICT = argument_schema(CLASSIFY)
+_ANY_ACTION = {"anyOf": [_action(actions) for actions in actions_of_each_game()]}
 
-ACTION = _object({"action_type": _TEXT | {"enum": list(ACTION_TYPES)}, **_VERDICT["properties"]}, "action_type") | {
-    "if": {"properties": {"action_type": {"const": CLASSIFY}}},
-    "then": {"required": _VERDICT["required"]},
-}
-OBSERVATION = _observation()
 _STATE = {
     "task_name": _TEXT,
     "difficulty": _TEXT,
@@ -61,27 +83,27 @@ _STATE = {
     "step_rewards": _array(_NUMBER),
 }
 STATE = _object(_STATE, *_STATE)
-RESET = _object(
-    {
-        "task_name": _TEXT | {"enum": list(TASK_NAMES)},
-        "seed": _or_null({"type": ["integer", "string"], "minimum": 0, "maximum": MAX_SEED, "pattern": "^[0-9]+$"}),
-        "split": _TEXT,
-        "reward_mode": _TEXT | {"enum": list(REWARD_MODES)},
-        "dataset_fingerprint": _TEXT,
-        "include_text": _FLAG,
-    }
-)
-STEP = _object({"episode": _EPISODE, "include_text": _FLAG, "include_clip": _FLAG}) | {
-    "anyOf": [ACTION, _object({"action": ACTION}, "action"), _object({"forfeit": {"const": True}}, "forfeit")]
+RESET_OPTIONS: JsonObject = {
+    "task_name": _TEXT | {"examples": list(BUILT_IN_TASK_NAMES), "description": "A task that /describe lists."},
+    "seed": _or_null({"type": ["integer", "string"], "minimum": 0, "maximum": MAX_SEED, "pattern": "^[0-9]+$"}),
+    "split": _TEXT,
+    "reward_mode": _TEXT | {"enum": list(REWARD_MODES)},
+    "dataset_fingerprint": _TEXT,
+    "include_text": _FLAG,
+}
+RESET = _object(RESET_OPTIONS)
+STEP_OPTIONS: JsonObject = {"episode": _EPISODE, "include_text": _FLAG, "include_clip": _FLAG}
+STEP = _object(STEP_OPTIONS) | {
+    "anyOf": [_ANY_ACTION, _object({"action": _ANY_ACTION}, "action"), _object({"forfeit": {"const": True}}, "forfeit")]
 }
 _REPLY = {
-    "observation": OBSERVATION,
+    "observation": _observation(has_case=True),
     "reward": _NUMBER,
     "done": _FLAG,
     "info": {"type": "object", "description": "The setup after a reset, the grade at the end, and empty between."},
     "reward_parts": {"type": "object", "additionalProperties": _NUMBER},
     "episode": _EPISODE,
 }
-REPLY = _object(_REPLY | {"text": _TEXT}, *_REPLY)
+REPLY = _object(_REPLY | {"text": _TEXT, "new_text": _TEXT}, *_REPLY)
 _ERROR = {"reason": _TEXT, "message": _TEXT, "field": _TEXT, "retryable": _FLAG}
 ERROR = _object({"error": _object(_ERROR, *_ERROR)}, "error")

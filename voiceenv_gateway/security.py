@@ -1,6 +1,5 @@
 """What every request passes through: its origin, the token, the size of its body, and errors as responses."""
 
-import hmac
 import re
 from collections.abc import Container, Sequence
 from urllib.parse import urlsplit
@@ -12,13 +11,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from voiceenv.errors import RequestError, SetupError, UnavailableError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_MESSAGE_BYTES
-from voiceenv.rpc.endpoints import is_loopback
+from voiceenv.rpc.endpoints import bearer_matches, is_loopback
 from voiceenv.rpc.serving.logs import log
 from voiceenv_gateway.limits import MAX_HELD_BYTES, MAX_JSON_BYTES
 from voiceenv_gateway.responses import error_response
 
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"private, no-cache")]
-_DISCARDED_BYTES = 4 * MAX_MESSAGE_BYTES  # Of a refused body: most clients read no reply until all is sent.
+_DISCARDED_BYTES = 4 * MAX_MESSAGE_BYTES  # Most clients read no error until they have sent their whole body.
 
 
 def read_origin(text: str) -> str:
@@ -29,12 +28,15 @@ def read_origin(text: str) -> str:
 
 
 class SecurityMiddleware:
-    """`open_paths` need no token. `local` says that the gateway listens on loopback alone."""
+    """Checks each request's origin, token and size, and turns errors into responses.
+
+    `open_paths` need no token. `local` says that the gateway listens on loopback alone.
+    """
 
     def __init__(
         self, app: ASGIApp, token: str, origins: Sequence[str], local: bool, open_paths: Container[str]
     ) -> None:
-        self._app, self._token, self._origins, self._open_paths = app, token.encode(), origins, open_paths
+        self._app, self._token, self._origins, self._open_paths = app, token, origins, open_paths
         self._checks_host = local and not token
         self._hosts = {urlsplit(origin).hostname for origin in origins}
         self._held = 0
@@ -68,7 +70,7 @@ class SecurityMiddleware:
         status, extra = None, {}
         try:
             unread = "content-length" in headers and "expect" not in headers
-            if foreign := self._foreign(headers):
+            if foreign := self._why_foreign(headers):
                 status = 403
                 raise RequestError(f"{foreign}; to allow it, start the gateway with --allow-origin", field="origin")
             scope["trusted"] = self._has_token(headers)
@@ -82,23 +84,23 @@ class SecurityMiddleware:
             return
         except HTTPException as wrong_method:
             status, extra = wrong_method.status_code, dict(wrong_method.headers or {})
-            refusal: VoiceEnvError = RequestError(f"{path} takes {extra.get('Allow')}, not {scope['method']}")
+            failure: VoiceEnvError = RequestError(f"{path} takes {extra.get('Allow')}, not {scope['method']}")
         except VoiceEnvError as error:
-            refusal = error
+            failure = error
         except Exception:
             log.exception("a request failed")
-            refusal = VoiceEnvError("the gateway failed; its log has the cause")
+            failure = VoiceEnvError("the gateway failed; its log has the cause")
         finally:
             self._held -= size
         if not started:
             while unread and size < _DISCARDED_BYTES:
                 message = await receive()
                 size, unread = size + len(message.get("body", b"")), message.get("more_body", False)
-            response = error_response(refusal, path, status)
+            response = error_response(failure, path, status)
             response.headers.update(extra)
             await response(scope, receive, marked_send)
 
-    def _foreign(self, headers: Headers) -> str:
+    def _why_foreign(self, headers: Headers) -> str:
         """Why a request seems to come from another site's page, which a browser lets reach even a loopback port."""
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
         name = re.sub(r":[0-9]*$", "", host).strip("[]")
@@ -112,5 +114,4 @@ class SecurityMiddleware:
         return ""
 
     def _has_token(self, headers: Headers) -> bool:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        return not self._token or (scheme.lower() == "bearer" and hmac.compare_digest(token.encode(), self._token))
+        return not self._token or bearer_matches(headers.get("authorization", ""), self._token)

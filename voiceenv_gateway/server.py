@@ -1,4 +1,4 @@
-"""The life of the gateway: bind, serve, drain."""
+"""Runs the gateway: binds its port, serves, and drains on a signal."""
 
 import contextlib
 import logging
@@ -31,7 +31,7 @@ def serve_gateway(server: ServerSettings, settings: GatewaySettings, target: End
         http=TimedConnection,
         ws="websockets-sansio",
         ws_max_size=MAX_JSON_BYTES,
-        ws_per_message_deflate=False,  # It would keep more for each connection than all else.
+        ws_per_message_deflate=False,  # Compression would take most of the memory of each connection.
         ws_ping_timeout=None,  # A trainer's event loop may be blocked for minutes while it generates.
         limit_concurrency=connections,
         timeout_graceful_shutdown=DRAIN_SECONDS,

@@ -6,38 +6,40 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from agent_client.episode import Episode
 from voiceenv.errors import RequestError, UnavailableError
 from voiceenv_gateway.documents import JsonObject
-from voiceenv_gateway.episodes import Episode
 
 
 @dataclass(eq=False)
-class Session:
+class GatewaySession:
+    """The episode of one WebSocket connection or one MCP session."""
+
     id: str = field(default_factory=lambda: secrets.token_urlsafe(24))
     episode: Episode | None = None
     episode_id: str | None = None  # The name that an OpenEnv client gave the episode.
     auto_reset_request: JsonObject | None = None  # Set if the session starts each next episode by itself.
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # Models call tools in parallel.
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # A model may call several tools in parallel.
     used_at: float = field(default_factory=time.monotonic)
 
 
 class Sessions:
-    """When full it refuses a new session, and never drops an episode under way for it."""
+    """The open sessions. At its capacity it rejects a new session, and never drops an old one to make room."""
 
     def __init__(self, capacity: int, idle_seconds: float) -> None:
         self.idle_seconds, self._capacity = idle_seconds, capacity
-        self._open: OrderedDict[str, Session] = OrderedDict()  # The longest idle comes first.
+        self._open: OrderedDict[str, GatewaySession] = OrderedDict()  # They are in order of last use.
 
-    def open(self) -> Session:
+    def open(self) -> GatewaySession:
         self._expire()
         if len(self._open) >= self._capacity:
             message = f"the gateway has its limit of {self._capacity} sessions; close one, or raise --max-sessions"
             raise UnavailableError(message, "OVERLOADED")
-        session = Session()
+        session = GatewaySession()
         self._open[session.id] = session
         return session
 
-    def use(self, session_id: object) -> Session:
+    def use(self, session_id: object) -> GatewaySession:
         self._expire()
         if not isinstance(session_id, str) or session_id not in self._open:
             message = f"the session is unknown, closed, or was idle for {self.idle_seconds:g} s; start another"
@@ -47,10 +49,10 @@ class Sessions:
         session.used_at = time.monotonic()
         return session
 
-    def seconds_left(self, session: Session) -> float:
+    def seconds_left(self, session: GatewaySession) -> float:
         return session.used_at + self.idle_seconds - time.monotonic()
 
-    def close(self, session: Session) -> None:
+    def close(self, session: GatewaySession) -> None:
         self._open.pop(session.id, None)
 
     def _expire(self) -> None:

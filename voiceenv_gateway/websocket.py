@@ -5,18 +5,21 @@ from contextlib import suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from agent_client.episode import Episode
 from voiceenv.errors import ActionError, RequestError, VoiceEnvError, quoted, unknown
 from voiceenv_gateway.documents import JsonObject, as_object, error_document, flag, read_json, write_json
-from voiceenv_gateway.episodes import Episode
+from voiceenv_gateway.episode_tokens import from_token
 from voiceenv_gateway.json_env import JsonEnv, reply
 from voiceenv_gateway.mcp import Mcp
-from voiceenv_gateway.sessions import Session, Sessions
+from voiceenv_gateway.sessions import GatewaySession, Sessions
 
 _TYPES = ("reset", "step", "state", "mcp", "close")
-_GOING_AWAY, _TRY_AGAIN_LATER, _REFUSED = 1001, 1013, 1008  # Close codes.
+_GOING_AWAY, _TRY_AGAIN_LATER, _REFUSED = 1001, 1013, 1008  # These are WebSocket close codes.
 
 
 class OpenEnvSocket:
+    """Answers the messages of one WebSocket connection after another, in OpenEnv's format."""
+
     def __init__(self, env: JsonEnv, sessions: Sessions, mcp: Mcp) -> None:
         self._env, self._sessions, self._mcp = env, sessions, mcp
 
@@ -35,7 +38,7 @@ class OpenEnvSocket:
                 if session and not joined:
                     self._sessions.close(session)
 
-    async def _exchange_messages(self, socket: WebSocket, session: Session) -> None:
+    async def _exchange_messages(self, socket: WebSocket, session: GatewaySession) -> None:
         while (seconds := self._sessions.seconds_left(session)) > 0:
             try:
                 event = await asyncio.wait_for(socket.receive(), seconds)
@@ -56,7 +59,7 @@ class OpenEnvSocket:
     async def _send(self, socket: WebSocket, message: JsonObject) -> None:
         await asyncio.wait_for(socket.send_text(write_json(message)), self._sessions.idle_seconds)
 
-    async def _answer(self, session: Session, message: object) -> JsonObject | None:
+    async def _answer(self, session: GatewaySession, message: object) -> JsonObject | None:
         message = as_object(message, "the message")
         kind, data = message.get("type"), as_object(message.get("data"), "data")
         if kind not in _TYPES:
@@ -80,10 +83,10 @@ class OpenEnvSocket:
         return {"type": "observation", "data": document | {"metadata": document["info"]}}
 
 
-def _episode(session: Session, data: JsonObject) -> Episode:
-    """A token takes up an episode whose connection was lost."""
+def _episode(session: GatewaySession, data: JsonObject) -> Episode:
+    """The session's episode, or the one in a token, which resumes an episode whose connection was lost."""
     if "episode" in data:
-        return Episode.from_token(data["episode"])
+        return from_token(data["episode"])
     if session.episode is None:
         raise RequestError('there is no episode yet; send {"type": "reset"} first', "INVALID_EPISODE", "episode")
     return session.episode

@@ -1,4 +1,4 @@
-"""The ways in to the adapters that need a framework. They import it only when called."""
+"""The entry points of the adapters that need a framework. They import it only when they are called."""
 
 import os
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def register_gymnasium() -> None:
-    """Give each task a Gymnasium id, such as "voiceenv/clean_detection-v0". Calling it again does nothing."""
+    """Give each built-in task a Gymnasium id, such as "voiceenv/spliced_call-v0". Calling it again does nothing."""
     import_extra("gymnasium", "gymnasium")
     from agent_client.adapters.gymnasium_envs import register
 
@@ -27,7 +27,7 @@ def inspect_task(
     reward: str = "shaped",
     episodes: int | None = None,
 ) -> "Task":
-    """An Inspect task with a sample for each seed from 0: `episodes` of them, or one pass over the split.
+    """An Inspect task with a sample for each seed from 0: `episodes` of them, or one evaluation of the split.
 
     Inspect logs a task's arguments, so a token and a CA file come only from VOICEENV_TOKEN and VOICEENV_TLS_CA.
     """

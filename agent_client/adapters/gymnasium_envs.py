@@ -11,11 +11,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from agent_client.adapters.encoding import ACTIONS, HIGH, LOW, encode
-from agent_client.adapters.seats import Seat, Seats
-from voiceenv.classic.tasks import TASK_NAMES
-from voiceenv.classic.text import render
+from agent_client.adapters.encoding import Encoding
+from agent_client.adapters.episode_batch import EnvSlot, EpisodeBatch
 from voiceenv.errors import ActionError, RequestError, SetupError, quoted, unknown
+from voiceenv.games import BUILT_IN_TASK_NAMES
 
 Vector = NDArray[np.float32]
 Info = dict[str, Any]
@@ -24,7 +23,7 @@ _METADATA = {"render_modes": ["ansi"], "render_fps": 1}
 
 
 def register() -> None:
-    for task_name in TASK_NAMES:
+    for task_name in BUILT_IN_TASK_NAMES:
         if (name := f"voiceenv/{task_name}-v0") not in gymnasium.registry:
             gymnasium.register(
                 name,
@@ -35,38 +34,40 @@ def register() -> None:
 
 
 class SingleEnv(gymnasium.Env[Vector, Any]):
+    """One episode at a time, with numbered actions and an action mask."""
+
     metadata = _METADATA
 
     def __init__(self, task_name: str, *, render_mode: str | None = None, **options: Any) -> None:
-        self.observation_space, self.action_space = _spaces()
         self.render_mode = _render_mode(render_mode)
-        self._seats = Seats(1, task_name, **options)
+        self._batch = EpisodeBatch(1, task_name, **options)
+        self.observation_space, self.action_space = _spaces(self._batch.encoding)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Vector, Info]:
-        _refuse_options(options)
-        self._seats.draw_from(0, self.np_random)
-        self._seats.reset({0: seed})
+        task_name = _task_option(options or {})
+        self._batch.draw_from(0, self.np_random)
+        self._batch.reset({0: seed}, task_name)
         super().reset(seed=None if seed is None else int(seed))
-        (seat,) = self._seats.current()
-        return _vectors([seat])[0], seat.info()
+        (slot,) = self._batch.current()
+        return self._batch.vectors([slot])[0], self._batch.info(slot)
 
     def step(self, action: Any) -> tuple[Vector, float, bool, bool, Info]:
-        (seat,) = self._seats.step([action])
-        return _vectors([seat])[0], seat.reward, seat.terminated, seat.truncated, seat.info()
+        (slot,) = self._batch.step([action])
+        return self._batch.vectors([slot])[0], slot.reward, slot.terminated, slot.truncated, self._batch.info(slot)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The mask, by the name that sb3-contrib's MaskablePPO asks for."""
-        return self._seats.current()[0].mask.astype(bool)
+        return self._batch.current()[0].mask.astype(bool)
 
     def render(self) -> Any:
-        return render(self._seats.current()[0].transition.observation) if self.render_mode else None
+        return self._batch.current()[0].episode.observation.to_text() if self.render_mode else None
 
     def close(self) -> None:
-        self._seats.close()
+        self._batch.close()
 
 
 class BatchedEnv(VectorEnv[Vector, Any, Any]):
-    """Gives what Gymnasium's SyncVectorEnv gives over as many SingleEnv."""
+    """Gives the same results as Gymnasium's SyncVectorEnv over SingleEnv, with one message for each step."""
 
     def __init__(
         self,
@@ -86,10 +87,10 @@ class BatchedEnv(VectorEnv[Vector, Any, Any]):
             raise SetupError(unknown("autoreset_mode", autoreset_mode, modes), field="autoreset_mode") from None
         self.num_envs = int(num_envs)
         self.metadata = {**_METADATA, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space, self.single_action_space = _spaces()
-        self.observation_space, self.action_space = (batch_space(space, self.num_envs) for space in _spaces())
         self.render_mode = _render_mode(render_mode)
-        self._seats: Seats = Seats(self.num_envs, task_name, **options)
+        self._batch: EpisodeBatch = EpisodeBatch(self.num_envs, task_name, **options)
+        spaces = self.single_observation_space, self.single_action_space = _spaces(self._batch.encoding)
+        self.observation_space, self.action_space = (batch_space(space, self.num_envs) for space in spaces)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Vector, Info]:
         options = dict(options or {})
@@ -98,34 +99,35 @@ class BatchedEnv(VectorEnv[Vector, Any, Any]):
             chosen = np.array(options.pop("reset_mask"))
             if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
                 raise RequestError(f"reset_mask must be {self.num_envs} booleans", field="reset_mask")
-        _refuse_options(options)
-        seeds = self._seeds(seed)
-        self._seats.reset({index: seeds[index] for index in np.flatnonzero(chosen).tolist()})
-        seats = self._seats.current()
-        return _vectors(seats), self._stacked_info(seats, chosen)
+        task_name, seeds = _task_option(options), self._seeds(seed)
+        self._batch.reset({index: seeds[index] for index in np.flatnonzero(chosen).tolist()}, task_name)
+        slots = self._batch.current()
+        return self._batch.vectors(slots), self._stacked_info(slots, chosen)
 
     def step(self, actions: Any) -> tuple[Vector, Any, Any, Any, Info]:
         if (numbers := self._one_each(actions)) is None:
             raise ActionError(f"the actions are {quoted(actions)}; there must be {self.num_envs}", field="action")
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
-        moved = self._seats.step(
+        moved = self._batch.step(
             numbers, restart_ended=self.autoreset_mode is AutoresetMode.NEXT_STEP, restart_ending=same_step
         )
-        seats = self._seats.current()
-        info = self._stacked_info(seats, np.ones(self.num_envs, bool))
-        for index, seat in enumerate(moved if same_step else ()):
-            if not seat.available:
-                self._add_info(info, {"final_obs": _vectors([seat])[0], "final_info": seat.info()}, index)
-        rewards = np.array([seat.reward for seat in moved])
+        slots = self._batch.current()
+        info = self._stacked_info(slots, np.ones(self.num_envs, bool))
+        for index, slot in enumerate(moved if same_step else ()):
+            if slot.episode.done:
+                self._add_info(
+                    info, {"final_obs": self._batch.vectors([slot])[0], "final_info": self._batch.info(slot)}, index
+                )
+        rewards = np.array([slot.reward for slot in moved])
         terminated, truncated = np.array([s.terminated for s in moved]), np.array([s.truncated for s in moved])
-        return _vectors(seats), rewards, terminated, truncated, info
+        return self._batch.vectors(slots), rewards, terminated, truncated, info
 
     def render(self) -> Any:
-        return tuple(render(s.transition.observation) if self.render_mode else None for s in self._seats.current())
+        return tuple(s.episode.observation.to_text() if self.render_mode else None for s in self._batch.current())
 
     def close_extras(self, **_: Any) -> None:
-        if hasattr(self, "_seats"):  # Gymnasium also closes an env whose constructor failed.
-            self._seats.close()
+        if hasattr(self, "_batch"):  # Gymnasium also closes an env whose constructor failed.
+            self._batch.close()
 
     def _seeds(self, seed: Any) -> list[Any]:
         if isinstance(seed, Integral) and not isinstance(seed, bool):
@@ -141,33 +143,30 @@ class BatchedEnv(VectorEnv[Vector, Any, Any]):
         values = values.tolist() if hasattr(values, "tolist") else values
         return list(values) if isinstance(values, (list, tuple, range)) and len(values) == self.num_envs else None
 
-    def _stacked_info(self, seats: Sequence[Seat], present: NDArray[np.bool_]) -> Info:
-        """What `_add_info` makes of each seat's `info()`, a column at a time where it can be, which is far quicker."""
+    def _stacked_info(self, slots: Sequence[EnvSlot], present: NDArray[np.bool_]) -> Info:
+        """The same as calling `_add_info` for each slot, but built a column at a time, which is far quicker."""
         info: Info = {
-            "action_mask": np.array([seat.mask for seat in seats]) * present[:, None],
+            "action_mask": np.array([slot.mask for slot in slots]) * present[:, None],
             "_action_mask": present.copy(),
-            "refused": np.array([seat.refused for seat in seats]) & present,
+            "refused": np.array([slot.refused for slot in slots]) & present,
             "_refused": present.copy(),
         }
-        ended = np.array([not seat.available for seat in seats]) & present
-        outcomes = {index: seats[index].outcome() for index in np.flatnonzero(ended).tolist()}
+        ended = np.array([slot.episode.done for slot in slots]) & present
+        outcomes = {index: self._batch.outcome(slots[index]) for index in np.flatnonzero(ended).tolist()}
         for key, example in next(iter(outcomes.values()), {}).items():
             if isinstance(example, dict):
                 for index, outcome in outcomes.items():
                     self._add_info(info, {key: outcome[key]}, index)
             else:
-                column = np.full(len(seats), None) if isinstance(example, str) else np.zeros(len(seats), type(example))
+                column = np.full(len(slots), None) if isinstance(example, str) else np.zeros(len(slots), type(example))
                 column[ended] = [outcome[key] for outcome in outcomes.values()]
                 info[key], info[f"_{key}"] = column, ended.copy()
         return info
 
 
-def _spaces() -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
-    return Box(LOW, HIGH, dtype=np.float32), Discrete(len(ACTIONS))
-
-
-def _vectors(seats: Sequence[Seat]) -> Vector:
-    return encode([seat.transition.observation for seat in seats])
+def _spaces(encoding: Encoding) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+    low, high = encoding.bounds
+    return Box(low, high, dtype=np.float32), Discrete(len(encoding.actions))
 
 
 def _render_mode(mode: str | None) -> str | None:
@@ -176,7 +175,9 @@ def _render_mode(mode: str | None) -> str | None:
     return mode
 
 
-def _refuse_options(options: Info | None) -> None:
-    if options:
-        message = f"reset has no option {quoted(next(iter(options)))}; pick an episode with seed="
-        raise RequestError(message, field="options")
+def _task_option(options: Info) -> str | None:
+    for name in options:
+        if name != "task_name":
+            message = f'reset has no option {quoted(name)}; pick an episode with seed=, and a task with "task_name"'
+            raise RequestError(message, field="options")
+    return options.get("task_name")

@@ -1,9 +1,12 @@
 """The samples, tools, solver and scorer of the Inspect task.
 
-A sample's store holds only its actions, which each tool call and the scorer play again from the seed. So any solver
-may use the tools, a sample cut short by one of Inspect's limits is still graded, and no connection outlives a call.
+A sample's store holds its episode. So any solver may use the tools, a sample that one of Inspect's limits cuts short is
+still graded, and no connection outlives a call.
 """
 
+import base64
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 from inspect_ai import Task
@@ -14,17 +17,22 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParams
 
 from agent_client.agents.llm import MAX_MISTAKES
-from agent_client.async_client import AsyncClient
-from agent_client.env import VoiceAuthenticityEnv
-from agent_client.progress import StepResult
-from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY, DESCRIPTIONS, argument_schema
-from voiceenv.classic.text import PROMPT
-from voiceenv.errors import ActionError, RequestError, quoted
+from agent_client.batching import Batcher
+from agent_client.commands import reset_command
+from agent_client.episode import Episode
+from agent_client.session import Session
+from agent_client.transports import open_async_transport
+from voiceenv.errors import ActionError, RequestError, VoiceEnvError, quoted
 from voiceenv.features import LABEL_NAMES
+from voiceenv.observation import Observation
 from voiceenv.speakers import speaker_of
+from voiceenv.specs import ActionSpec
+from voiceenv.v1 import env_pb2 as pb
+from voiceenv.verdicts import CLASSIFY
 
-_ACTIONS, _DONE = "voiceenv:actions", "voiceenv:done"  # Keys of a sample's store.
-_RETRY_SECONDS = 30  # A new client would give up sooner, not knowing that the server has answered before.
+# The keys of a sample's store.
+_ACTIONS, _DONE, _TRANSITION, _REWARDS = "voiceenv:actions", "voiceenv:done", "voiceenv:transition", "voiceenv:rewards"
+_RETRY_SECONDS = 30  # A new client would give up sooner, because it does not know that the server has answered before.
 _NUDGE = f"Call one of the tools. Only {CLASSIFY} gives a verdict."
 
 
@@ -33,31 +41,36 @@ def build_task(
 ) -> Task:
     if episodes is not None and (type(episodes) is not int or episodes < 1):
         raise RequestError(f"episodes is {quoted(episodes)}; it must be an integer from 1", field="episodes")
-    with VoiceAuthenticityEnv(task_name, target=target, data=data, split=split, reward=reward) as env:
-        opening = env.reset(seed=0).to_text()  # The same for every seed: it shows no evidence.
-        description = env.describe()
-    dataset = description.dataset
-    episodes = episodes or next(part.pass_length for part in dataset.splits if part.name == split)
-    setup = {"task_name": task_name, "split": split, "reward": reward, "fingerprint": dataset.fingerprint}
+    with closing(Session.open(target, data)) as session:
+        spec = session.spec(task_name)
+        setup = {"task_name": task_name, "split": split, "reward": reward, "fingerprint": spec.dataset_fingerprint}
+        seeds = range(episodes or spec.splits.get(split, 1))  # A reset says what is wrong with an unknown split.
+        starts = session.play([reset_command(seed=seed, **setup) for seed in seeds])
+    samples = []
+    for seed, start in enumerate(starts):
+        if isinstance(start, VoiceEnvError):
+            raise start
+        opening = f"{spec.prompt}\n\n{Observation(start.observation).to_text()}"
+        samples.append(Sample(opening, id=f"seed-{seed}", metadata={"episode": {**setup, "seed": seed}}))
     return Task(
-        dataset=[
-            Sample(f"{PROMPT}\n\n{opening}", id=f"seed-{seed}", metadata={"episode": {**setup, "seed": seed}})
-            for seed in range(episodes)
-        ],
+        dataset=samples,
         setup=voiceenv_tools(target, data),
         solver=investigate(),
         scorer=voiceenv_grade(target, data),
-        version=description.rules_version,
+        version=spec.rules_version,
         metadata=setup,
     )
 
 
 @solver
 def voiceenv_tools(target: str | None, data: str | None) -> Solver:
-    """Offers the five actions as tools."""
+    """Offers the task's actions as tools."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        state.tools = [_tool(name, state, target, data) for name in ACTION_TYPES]
+        setup = state.metadata["episode"]
+        async with _connect(target, data) as batcher:
+            spec = await batcher.spec(setup["task_name"], setup["fingerprint"])
+        state.tools = [_tool(action, state, target, data) for action in spec.actions.values()]
         return state
 
     return solve
@@ -96,20 +109,22 @@ def stderr_by_speaker() -> Metric:
     return compute
 
 
-@scorer(metrics={name: [mean(), stderr_by_speaker()] for name in ("skill", "score", "accuracy", "reward")})
+@scorer(metrics={"*": [mean(), stderr_by_speaker()]})
 def voiceenv_grade(server: str | None, data: str | None) -> Scorer:
-    """The grader's numbers. An episode left unfinished is forfeited."""
+    """The grader's metrics, the accuracy and the return. An episode that was left unfinished is forfeited."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        results = await _replay(state, state.store.get(_ACTIONS, []), server, data, finish=True)
-        info = results[-1][3]
+        setup = state.metadata["episode"]
+        async with _connect(server, data) as batcher:
+            spec = await batcher.spec(setup["task_name"], setup["fingerprint"])
+            episode = await _stored_episode(state, batcher)
+            if not episode.done:
+                episode = episode.after(await batcher.submit(episode.forfeit_command(include_clip=True)))
+        info = episode.info()
+        # Inspect needs the same keys in every sample, so a metric that may be absent is only in the metadata.
+        metrics = {name: info[name] for name, described in spec.metrics.items() if not described.may_be_absent}
         return Score(
-            value={
-                "skill": info["skill"],
-                "score": info["score"],
-                "accuracy": float(info["correct"]),
-                "reward": sum(result[1] for result in results),
-            },
+            value=metrics | {"accuracy": float(info["correct"]), "reward": sum(episode.rewards)},
             answer="no verdict" if info["truncated"] else LABEL_NAMES[info["predicted_label"]],
             explanation=f"The voice is {LABEL_NAMES[info['true_label']]}.",
             metadata=info,
@@ -118,29 +133,44 @@ def voiceenv_grade(server: str | None, data: str | None) -> Scorer:
     return score
 
 
-def _tool(action_type: str, state: TaskState, target: str | None, data: str | None) -> Tool:
+def _tool(action: ActionSpec, state: TaskState, target: str | None, data: str | None) -> Tool:
     async def act(**kwargs: Any) -> str:
         if state.store.get(_DONE):
             raise ToolError("the episode is over; call no more tools")
-        actions = [*state.store.get(_ACTIONS, []), {**kwargs, "action_type": action_type}]
+        taken = {**kwargs, "action_type": action.name}
         try:
-            observation, _, done, _ = (await _replay(state, actions, target, data))[-1]
-        except ActionError as error:  # Any other is not the model's fault, and fails the sample.
+            async with _connect(target, data) as batcher:
+                episode = await _stored_episode(state, batcher)
+                episode = episode.after(await batcher.submit(episode.step_command(taken, include_clip=True)))
+        except ActionError as error:  # Any other error is not the model's fault, and fails the sample.
             raise ToolError(str(error)) from None
-        state.store.set(_ACTIONS, actions)
-        state.store.set(_DONE, done)
-        return observation.to_text()
+        state.store.set(_ACTIONS, [*state.store.get(_ACTIONS, []), taken])
+        state.store.set(_DONE, episode.done)
+        state.store.set(_TRANSITION, base64.b64encode(episode.transition.SerializeToString()).decode())
+        state.store.set(_REWARDS, list(episode.rewards))
+        return episode.observation.to_text(only_new=True)
 
-    parameters = ToolParams(**argument_schema(action_type))
-    return ToolDef(act, action_type, DESCRIPTIONS[action_type], parameters, parallel=False).as_tool()
+    return ToolDef(act, action.name, action.description, _parameters(action), parallel=False).as_tool()
 
 
-async def _replay(
-    state: TaskState, actions: list[dict[str, Any]], target: str | None, data: str | None, finish: bool = False
-) -> list[StepResult]:
-    async with AsyncClient(target, data=data, timeout=_RETRY_SECONDS) as client:
-        episode = await client.reset(**state.metadata["episode"], include_clip=finish)
-        results = [await episode.step(action) for action in actions]
-        if finish and not episode.done:
-            results.append(await episode.forfeit())
-        return results
+def _parameters(action: ActionSpec) -> ToolParams:
+    """Inspect requires a description of every argument, which a spec leaves out where the name says enough."""
+    properties = {
+        name: {"description": f"The {name}."} | schema for name, schema in action.schema["properties"].items()
+    }
+    return ToolParams(**action.schema | {"properties": properties})
+
+
+async def _stored_episode(state: TaskState, batcher: Batcher) -> Episode:
+    if stored := state.store.get(_TRANSITION):
+        return Episode(pb.Transition.FromString(base64.b64decode(stored)), tuple(state.store.get(_REWARDS)))
+    return Episode(await batcher.submit(reset_command(**state.metadata["episode"])))
+
+
+@asynccontextmanager
+async def _connect(target: str | None, data: str | None) -> AsyncIterator[Batcher]:
+    batcher = Batcher(open_async_transport(target, data), _RETRY_SECONDS)
+    try:
+        yield batcher
+    finally:
+        await batcher.close()

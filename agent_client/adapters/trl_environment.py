@@ -1,20 +1,20 @@
-"""An environment for TRL's GRPOTrainer. It needs nothing from TRL, which reads it by its methods' names."""
+"""An environment for TRL's GRPOTrainer. It needs nothing from TRL, which finds the tools among its methods."""
 
+import inspect
+import json
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+from functools import cache, partial
+from typing import Any
 
-from agent_client.commands import forfeit_command, reset_command, step_command
-from agent_client.progress import Progress
+from agent_client.commands import reset_command
+from agent_client.episode import Episode, started
 from agent_client.session import Session
-from agent_client.transports import StrPath, open_transport
-from voiceenv.classic.actions import ANALYZE, CLASSIFY, COMPARISON, DESCRIPTIONS, SPECTRAL, TEMPORAL, argument_schema
-from voiceenv.classic.rewards import reward_mode
-from voiceenv.classic.tasks import task_named
-from voiceenv.classic.text import PROMPT
+from agent_client.transports import StrPath
 from voiceenv.errors import ActionError, RequestError
+from voiceenv.reward_modes import reward_mode
+from voiceenv.specs import ActionSpec, TaskSpec
 
-Method = TypeVar("Method", bound=Callable[..., str])
+_PYTHON_TYPES: dict[str, Any] = {"integer": int, "number": float, "string": str}
 
 
 def trl_environment_factory(
@@ -33,98 +33,114 @@ def trl_environment_factory(
 
     The arguments are those of VoiceAuthenticityEnv. A row's own `task_name` or `split` takes precedence.
     """
-    defaults = task_named(task_name).name, split, reward_mode(reward), fingerprint
-    session = Session(open_transport(target, data, token, ca_file), timeout)  # One for all: a batch has many rollouts.
-    return partial(VoiceEnv, session, *defaults)
+    session = Session.open(target, data, token, ca_file, timeout)  # The many rollouts of a batch share it.
+    spec = session.rules(task_name, fingerprint)
+    # The tools of a case task depend on the case set, so its version is pinned.
+    setup = split, reward_mode(reward), fingerprint or spec.dataset_fingerprint
+    return partial(_make_environment, session, {task_name: spec}, *setup)
 
 
-def _tool(method: Method) -> Method:
-    """Gives an action the docstring from which Transformers makes the schema that the model reads."""
-    lines = [DESCRIPTIONS[method.__name__]]
-    if arguments := argument_schema(method.__name__)["properties"]:
-        lines += ["", "Args:"]
-    for name, schema in arguments.items():
-        choices = f" (choices: {schema['enum']})" if "enum" in schema else ""
-        lines.append(f"    {name}: {schema['description']}{choices}")
-    method.__doc__ = "\n".join(lines)
+def _make_environment(session: Session, specs: dict[str, TaskSpec], *setup: str) -> "VoiceEnv":
+    return _with_tools(next(iter(specs.values())))(session, specs, *setup)
+
+
+@cache
+def _with_tools(spec: TaskSpec) -> type["VoiceEnv"]:
+    """A subclass of VoiceEnv that has one method for each action of the task."""
+    return type("VoiceEnv", (VoiceEnv,), {name: _tool_method(action) for name, action in spec.actions.items()})
+
+
+def _tool_method(action: ActionSpec) -> Callable[..., str]:
+    """A method with the signature and the docstring from which Transformers makes the schema that the model reads."""
+    parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
+    lines = [action.description, "", "Args:"] if action.schema["properties"] else [action.description]
+    for name, schema in action.schema["properties"].items():
+        kind, default = _PYTHON_TYPES[schema["type"]], inspect.Parameter.empty
+        if name not in action.schema["required"]:
+            kind, default = (str, "") if kind is str else (kind | None, None)
+        parameters.append(parameters[0].replace(name=name, annotation=kind, default=default))
+        choices = f" (choices: {json.dumps(schema['enum'])})" if "enum" in schema else ""
+        lines.append(f"    {name}: {schema.get('description', f'The {name}.')}{choices}")
+    signature = inspect.Signature(parameters, return_annotation=str)
+
+    def method(*args: Any, **kwargs: Any) -> str:
+        arguments = dict(signature.bind(*args, **kwargs).arguments)
+        environment: VoiceEnv = arguments.pop("self")
+        return environment._act({"action_type": action.name, **arguments})
+
+    method.__name__, method.__qualname__, method.__doc__ = action.name, f"VoiceEnv.{action.name}", "\n".join(lines)
+    method.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters[1:]} | {"return": str}
+    method.__signature__ = signature  # type: ignore[attr-defined]
     return method
 
 
 class VoiceEnv:
-    """One rollout at a time. TRL offers the model every public method but `reset` and `get_reward`: add none."""
+    """One rollout at a time. TRL offers the model every public method but `reset` and `get_reward`, so add none."""
 
-    def __init__(self, session: Session, task_name: str, split: str, reward: str, fingerprint: str | None) -> None:
-        self._session, self._task_name, self._split = session, task_name, split
+    def __init__(self, session: Session, specs: dict[str, TaskSpec], split: str, reward: str, fingerprint: str) -> None:
+        """`specs` is shared by all rollouts. Its first task is the default, and rows add theirs."""
+        self._session, self._specs, self._split = session, specs, split
         self._mode, self._fingerprint = reward, fingerprint
-        self._progress: Progress | None = None
-        self._info: dict[str, Any] = {}
+        self._episode: Episode | None = None
         self._fault: Exception | None = None
 
     def reset(self, /, **row: Any) -> str:
         """Start the row's episode. TRL appends the result to the row's prompt, if it has one."""
-        self._progress, self._info, self._fault = None, {}, None
+        self._episode, self._fault = None, None
         if row.get("seed") is None:
             message = 'the dataset row has no "seed"; add that column, so that the rollouts of a group share one clip'
             raise RequestError(message, field="seed")
-        task_name, split = row.get("task_name") or self._task_name, row.get("split") or self._split
-        command = reset_command(task_name, row["seed"], split, self._mode, self._fingerprint)
-        self._progress = Progress(self._session.submit(command))
+        spec = self._spec(row.get("task_name"))
+        command = reset_command(spec.name, row["seed"], row.get("split") or self._split, self._mode, self._fingerprint)
+        self._episode = Episode(self._session.submit(command))
         gap = "\n\n" if row.get("prompt") else ""
-        return f"{gap}{PROMPT}\n\n{self._progress.observation.to_text()}"
+        return f"{gap}{spec.prompt}\n\n{self._episode.observation.to_text()}"
 
     def get_reward(self) -> float:
         """The sum of the episode's rewards."""
-        return float(sum(self._finish().state()["step_rewards"]))
+        return float(sum(self._finish().rewards))
 
     @property
     def outcome(self) -> dict[str, Any]:
         """The episode's last `info`, for reward functions of one's own."""
-        self._finish()
-        return self._info
+        return self._finish().info()
 
-    @_tool
-    def request_temporal_features(self) -> str:
-        return self._act({"action_type": TEMPORAL})
+    def __reduce__(self) -> tuple[Any, ...]:
+        setup = self._split, self._mode, self._fingerprint
+        return _make_environment, (self._session, self._specs, *setup), self.__dict__
 
-    @_tool
-    def request_spectral_features(self) -> str:
-        return self._act({"action_type": SPECTRAL})
-
-    @_tool
-    def request_comparison(self) -> str:
-        return self._act({"action_type": COMPARISON})
-
-    @_tool
-    def analyze_evidence(self) -> str:
-        return self._act({"action_type": ANALYZE})
-
-    @_tool
-    def final_classify(self, label: int, confidence: float, reasoning: str = "") -> str:
-        return self._act({"action_type": CLASSIFY, "label": label, "confidence": confidence, "reasoning": reasoning})
+    def _spec(self, task_name: str | None) -> TaskSpec:
+        default = next(iter(self._specs.values()))
+        if not task_name:
+            return default
+        if task_name not in self._specs:
+            spec = self._session.rules(task_name, self._fingerprint if default.case else None)
+            if spec.actions.keys() != default.actions.keys():
+                message = f"{task_name} has other actions than {default.name}, so it needs a factory of its own"
+                raise RequestError(message, field="task_name")
+            self._specs[task_name] = spec
+        return self._specs[task_name]
 
     def _act(self, action: dict[str, Any]) -> str:
-        progress = self._episode()
-        if progress.done:
+        episode = self._current()
+        if episode.done:
             raise ActionError("the episode is over; call no more tools", "EPISODE_ENDED", "action_type")
         try:
-            transition = self._session.submit(step_command(progress._token, action))
+            self._episode = episode.after(self._session.submit(episode.step_command(action)))
         except ActionError:
             raise
         except Exception as error:
             self._fault = error  # TRL shows the model whatever a tool raises, and would then blame it for the outage.
             raise
-        observation, _, _, self._info = progress._advance(transition)
-        return observation.to_text()
+        return self._episode.observation.to_text(only_new=True)
 
-    def _finish(self) -> Progress:
-        progress = self._episode()
-        if not progress.done:
-            *_, self._info = progress._advance(self._session.submit(forfeit_command(progress._token)))
-        return progress
+    def _finish(self) -> Episode:
+        episode = self._current()
+        if not episode.done:
+            episode = self._episode = episode.after(self._session.submit(episode.forfeit_command()))
+        return episode
 
-    def _episode(self) -> Progress:
+    def _current(self) -> Episode:
         if self._fault:
             raise self._fault
-        if self._progress is None:
-            raise RequestError("there is no episode yet; call reset() first", "INVALID_EPISODE", "episode")
-        return self._progress
+        return started(self._episode)

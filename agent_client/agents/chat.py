@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 from agent_client.agents.base import AgentFailure
 from agent_client.agents.keys import KEY_VARIABLES
 from agent_client.agents.llm_settings import LlmSettings
-from agent_client.retries import RetryPolicy
+from agent_client.retries import jitter
 from voiceenv.errors import SetupError, quoted
 from voiceenv.rpc.endpoints import is_loopback
 
@@ -92,7 +92,7 @@ class Chat:
                 if failures > settings.retries:
                     raise AgentFailure(f"{failure} (tries: {failures})") from None
                 if failure.wait is None:
-                    await asyncio.sleep(min(30, 2.0 ** (failures - 1)) * RetryPolicy.spread())
+                    await asyncio.sleep(min(30, 2.0 ** (failures - 1)) * jitter())
 
     async def close(self) -> None:
         await self._client.close()

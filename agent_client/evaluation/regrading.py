@@ -1,6 +1,5 @@
 """Grades saved transcripts again."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -10,14 +9,16 @@ from typing import Any
 from agent_client.evaluation.summary import rounded
 from agent_client.evaluation.transcripts import FAILED, Transcript, actions_of, damaged_line, read_transcripts
 from agent_client.retries import RetryPolicy
+from agent_client.session import call_with_retries
 from agent_client.transports import Transport, endpoint, is_gateway
-from voiceenv.classic.actions import CLASSIFY, bad_field, check_reasoning_size
-from voiceenv.classic.tasks import task_named
+from voiceenv.classic.tasks import MAX_STEPS, task_named
 from voiceenv.errors import SetupError, VoiceEnvError, quoted
-from voiceenv.limits import MAX_COMMANDS, MAX_STEPS
-from voiceenv.observation import plain
-from voiceenv.rpc.wire import batches, parse
+from voiceenv.limits import MAX_COMMANDS
+from voiceenv.rpc.conversion import plain
+from voiceenv.rpc.joining import batches
+from voiceenv.rpc.wire import parse
 from voiceenv.v1 import grader_pb2 as pb
+from voiceenv.verdicts import CLASSIFY, check_verdict
 
 
 def open_grader(target: str | None) -> Transport:
@@ -85,15 +86,8 @@ class Regrading:
                 raise damaged_line(self._path, number, error) from error
 
     def _grade(self, requests: list[bytes]) -> list[pb.GradeResult]:
-        request, since, failures = b"".join(requests), time.monotonic(), 0
-        while True:
-            try:
-                reply = self._grader.call("Grade", request, self._retry_policy.attempt_seconds(since, len(request)))
-                self._retry_policy.heard_from_server()
-                return list(parse(pb.GradeResponse, reply).results)
-            except VoiceEnvError as error:
-                time.sleep(self._retry_policy.pause(error, since, failures))
-                failures += 1
+        reply = call_with_retries(self._grader, self._retry_policy, "Grade", b"".join(requests))
+        return list(parse(pb.GradeResponse, reply).results)
 
     def _episode(self, saved: dict[str, Any], result: pb.GradeResult) -> dict[str, Any]:
         if result.HasField("error"):
@@ -118,14 +112,6 @@ def _trajectory(record: Transcript) -> pb.Trajectory:
     names = [action["action_type"][:100] for action in actions[: MAX_STEPS + 1]]  # Enough for the grader to refuse.
     trajectory = pb.Trajectory(task_name=record["task"], actions=names, true_label=int(truth))
     if names[-1:] == [CLASSIFY]:
-        label, confidence, reasoning = (actions[-1].get(name) for name in ("label", "confidence", "reasoning"))
-        if isinstance(label, bool) or label not in (0, 1):
-            raise bad_field("label", label)
-        if isinstance(confidence, bool) or not isinstance(confidence, (int, float)) or not 0 <= confidence <= 1:
-            raise bad_field("confidence", confidence)
-        try:
-            check_reasoning_size(len(str.encode("" if reasoning is None else reasoning)))
-        except (TypeError, UnicodeError):
-            raise bad_field("reasoning", reasoning) from None
-        trajectory.verdict.CopyFrom(pb.Verdict(label=int(label), confidence=confidence, reasoning=reasoning))
+        verdict = check_verdict(*(actions[-1].get(name) for name in ("label", "confidence", "reasoning")))
+        trajectory.verdict.CopyFrom(pb.Verdict(**verdict._asdict()))
     return trajectory

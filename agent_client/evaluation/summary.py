@@ -10,8 +10,7 @@ import numpy as np
 from agent_client.evaluation.intervals import ClusteredSample, Estimate
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.transcripts import FORFEITED, TRUNCATED, VERDICT, GradedEpisode
-from voiceenv.classic.tasks import REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
-from voiceenv.limits import MAX_STEPS
+from voiceenv.classic.tasks import MAX_STEPS, REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
 
 Result = dict[str, Any]
 

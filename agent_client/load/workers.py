@@ -7,11 +7,12 @@ from itertools import count, cycle, islice
 
 from agent_client.commands import encode_action, encoded_step, reset_command
 from agent_client.load.verdicts import Verdict, is_right, varied_verdicts
-from voiceenv.classic.actions import CLASSIFY, standard_steps
+from voiceenv.classic.actions import standard_steps
 from voiceenv.classic.tasks import Task
 from voiceenv.features import N_FEATURES
 from voiceenv.rpc.wire import parse
 from voiceenv.v1 import env_pb2, grader_pb2
+from voiceenv.verdicts import CLASSIFY
 
 _STEP_REWARDS = (0, 0.10, 0.10, 0.05, 0.05)  # Of the reset and the standard steps.
 

@@ -1,45 +1,75 @@
-"""Which signals an analysis reports, and what it makes of them. Every number was fitted on the train split."""
+"""Which signals an analysis reports, and what it concludes from them. Every number was fitted on the train split."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
+from env_service.classic.evidence import Measurement
 from voiceenv.dataset.statistics import COMPARISON_SIGNAL
-from voiceenv.features import LABEL_NAMES, SPECTRAL_FEATURES, TEMPORAL_FEATURES
+from voiceenv.features import LABEL_NAMES, SLOT, SPECTRAL_FEATURES, TEMPORAL_FEATURES
 from voiceenv.v1 import observation_pb2 as pb
 
 SPECTRAL_SIGNALS = 3
 _MOST_RELIABLE = 0.99  # A signal that never failed on train must not outvote any number of others.
+_FITTED_FIELDS = ("typical_real", "typical_fake", "threshold", "reliability")
 
-Fitted = Mapping[str, Mapping[str, Any]]  # A condition's statistics of each signal.
-
-
-def chosen_signals(fitted: Fitted) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
-    """The signals drawn from temporal evidence, from spectral evidence and from the comparison."""
-    spectral = sorted(SPECTRAL_FEATURES, key=lambda name: -fitted[name]["reliability"])
-    return TEMPORAL_FEATURES, spectral[:SPECTRAL_SIGNALS], (COMPARISON_SIGNAL,)
+Votes = tuple[tuple[str, bool], ...]  # Each signal's name, and whether it points to fake.
 
 
-def conclude(fitted: Fitted, votes: Mapping[str, str], sources: int) -> pb.Analysis:
-    """An analysis but for its list of signals, from the class that each signal points to."""
-    real, fake = ([name for name, vote in votes.items() if vote == side] for side in LABEL_NAMES)
-    lean = math.fsum(_weight(fitted[name]["reliability"]) * (1 if name in fake else -1) for name in votes)
-    recommendation = "inconclusive" if abs(lean) < 1e-9 else LABEL_NAMES[lean > 0]
-    if votes:
-        finding = "is inconclusive" if recommendation == "inconclusive" else f"leans {recommendation}"
-        text = f"signals for real {len(real)}, for fake {len(fake)}. Weighed by reliability, the evidence {finding}."
-    else:
-        text = "there is nothing to analyse yet. Request evidence first."
-    return pb.Analysis(
-        summary=f"Evidence analysis ({sources} sources): {text}",
-        evidence_count=sources,
-        real_signals=len(real),
-        fake_signals=len(fake),
-        recommendation=recommendation,
-    )
+class Analyst:
+    """Sets evidence against the statistics of each signal in one condition."""
+
+    def __init__(self, fitted: Mapping[str, Mapping[str, Any]]) -> None:
+        self._fitted = fitted
+        by_reliability = sorted(SPECTRAL_FEATURES, key=lambda name: -fitted[name]["reliability"])
+        self._spectral_signals = by_reliability[:SPECTRAL_SIGNALS]
+        self._conclusion = cache(self._conclude)  # Seven signals can vote in only a few hundred ways.
+
+    def analyse(
+        self, temporal: Measurement | None, spectral: Measurement | None, comparison: Measurement | None
+    ) -> pb.Analysis:
+        """The analysis of the evidence that was shown. A kind that was not requested is None."""
+        values = {}
+        if temporal:
+            values |= {name: temporal.raw[SLOT[name]] for name in TEMPORAL_FEATURES}
+        if spectral:
+            values |= {name: spectral.raw[SLOT[name]] for name in self._spectral_signals}
+        if comparison:
+            values[COMPARISON_SIGNAL] = comparison.comparison().similarity_differential
+        fitted = self._fitted
+        votes = [(name, (x > fitted[name]["threshold"]) == fitted[name]["fake_above"]) for name, x in values.items()]
+        sources = bool(temporal) + bool(spectral) + bool(comparison)
+        analysis = pb.Analysis.FromString(self._conclusion(tuple(votes), sources))
+        for signal, value in zip(analysis.signals[:], values.values(), strict=True):
+            signal.value = value
+        return analysis
+
+    def _conclude(self, votes: Votes, sources: int) -> bytes:
+        """An encoded analysis that lacks only the values of its signals."""
+        margin = math.fsum(_weight(self._fitted[name]["reliability"]) * (1 if fake else -1) for name, fake in votes)
+        recommendation = "inconclusive" if abs(margin) < 1e-9 else LABEL_NAMES[margin > 0]
+        for_fake = sum(fake for _, fake in votes)
+        for_real = len(votes) - for_fake
+        if votes:
+            finding = "is inconclusive" if recommendation == "inconclusive" else f"leans {recommendation}"
+            text = f"signals for real {for_real}, for fake {for_fake}. Weighed by reliability, the evidence {finding}."
+        else:
+            text = "there is nothing to analyse yet. Request evidence first."
+        analysis = pb.Analysis(
+            summary=f"Evidence analysis ({sources} sources): {text}",
+            evidence_count=sources,
+            real_signals=for_real,
+            fake_signals=for_fake,
+            recommendation=recommendation,
+        )
+        for name, fake in votes:
+            statistics = {field: self._fitted[name][field] for field in _FITTED_FIELDS}
+            analysis.signals.add(name=name, points_to=LABEL_NAMES[fake], **statistics)
+        return analysis.SerializeToString()
 
 
 def _weight(reliability: float) -> float:
-    """Log-odds, the best weights for independent votes."""
+    """The log-odds of a signal's reliability, which is the best weight for an independent vote."""
     reliability = min(max(reliability, 0.5), _MOST_RELIABLE)
     return math.log(reliability / (1 - reliability))

@@ -1,23 +1,23 @@
-"""The answer to Describe."""
+"""The fields of a DescribeResponse that describe the classic game and its tables."""
 
-import json
 from typing import Any
 
+from env_service.dataset_text import valid_text
 from voiceenv import limits
-from voiceenv.classic.actions import DESCRIPTIONS, argument_schema
-from voiceenv.classic.rewards import REWARD_MODES
-from voiceenv.classic.tasks import TASKS
+from voiceenv.classic.spec import action_specs
+from voiceenv.classic.tasks import MAX_STEPS, RULES_VERSION, TASKS
 from voiceenv.classic.text import PROMPT
 from voiceenv.dataset.reading import Dataset
 from voiceenv.features import FEATURE_NAMES, SLOT
+from voiceenv.reward_modes import REWARD_MODES
 from voiceenv.v1 import env_pb2 as pb
 
 
-def describe(dataset: Dataset, include_distributions: bool) -> pb.DescribeResponse:
+def describe_classic(dataset: Dataset, include_distributions: bool) -> pb.DescribeResponse:
     provenance = dataset.manifest.get("provenance", {})
     conditions = dataset.conditions if include_distributions else {}
     return pb.DescribeResponse(
-        rules_version=limits.RULES_VERSION,
+        rules_version=RULES_VERSION,
         tasks=[
             pb.Task(
                 name=task.name,
@@ -30,24 +30,22 @@ def describe(dataset: Dataset, include_distributions: bool) -> pb.DescribeRespon
                 expected_score_high=task.expected_score[1],
             )
             for task in TASKS.values()
+            if task.condition in dataset.conditions
         ],
-        actions=[
-            pb.ActionSpec(name=name, description=description, json_schema=json.dumps(argument_schema(name)))
-            for name, description in DESCRIPTIONS.items()
-        ],
+        actions=action_specs(),
         prompt=PROMPT,
         feature_names=FEATURE_NAMES,
         reward_modes=REWARD_MODES,
         limits=pb.Limits(
-            max_steps=limits.MAX_STEPS,
+            max_steps=MAX_STEPS,
             max_commands=limits.MAX_COMMANDS,
             max_reasoning_bytes=limits.MAX_REASONING_BYTES,
             max_message_bytes=limits.MAX_MESSAGE_BYTES,
         ),
         dataset=pb.DatasetSummary(
             fingerprint=dataset.fingerprint,
-            name=_text(provenance.get("name", "")),
-            description=_text(provenance.get("description", "")),
+            name=valid_text(provenance.get("name", "")),
+            description=valid_text(provenance.get("description", "")),
             splits=[
                 pb.Split(name=name, real_clips=split["real"], fake_clips=split["fake"], pass_length=split["pass"])
                 for name, split in dataset.manifest["splits"].items()
@@ -55,10 +53,6 @@ def describe(dataset: Dataset, include_distributions: bool) -> pb.DescribeRespon
             conditions=[_condition(name, condition.statistics) for name, condition in conditions.items()],
         ),
     )
-
-
-def _text(value: object) -> str:
-    return str(value).encode(errors="replace").decode()  # A file's name may hold bytes that are no UTF-8.
 
 
 def _condition(name: str, statistics: dict[str, Any]) -> pb.Condition:

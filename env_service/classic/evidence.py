@@ -1,145 +1,91 @@
-"""Takes readings of clips: everything that any request could show, already encoded."""
+"""Measures clips, and turns the measurements into the messages that the three requests show."""
 
-import struct
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from env_service.classic.analysis import chosen_signals, conclude
 from env_service.classic.noise import standard_noise
-from env_service.classic.stencil import Stencil, number, word
 from voiceenv.dataset.reading import Condition
-from voiceenv.dataset.statistics import COMPARISON_SIGNAL, compare
-from voiceenv.features import FAKE, HIDDEN, LABEL_NAMES, N_FEATURES, N_MFCC, REAL, SLOT, SPECTRAL_SCALARS
-from voiceenv.features import TEMPORAL_FEATURES as TEMPORAL_NAMES
-from voiceenv.rpc.wire import VARINT, tag
+from voiceenv.dataset.statistics import Floats, compare
+from voiceenv.features import FAKE, LABEL_NAMES, N_FEATURES, N_MFCC, REAL, SLOT, SPECTRAL_SCALARS, TEMPORAL_FEATURES
 from voiceenv.v1 import observation_pb2 as pb
 
-
-class Reading(NamedTuple):
-    """One look at a clip, in pieces to join."""
-
-    # Fields of VisibleFeatures.
-    temporal: bytes
-    spectral: bytes
-    comparison: bytes
-    # Fields of Observation. The temporal slots of `features` lie between two runs of spectral ones.
-    comparison_result: bytes
-    low_slots: bytes
-    temporal_slots: bytes
-    high_slots: bytes
-    # Fields of Analysis.
-    temporal_signals: bytes
-    spectral_signals: bytes
-    comparison_signals: bytes
-    # "real" or "fake" for each of those signals.
-    temporal_votes: bytes
-    spectral_votes: bytes
-    comparison_votes: bytes
-
-
-_as_reading: Callable[[tuple[bytes, ...]], Reading] = partial(tuple.__new__, Reading)  # `_make`, at half the cost.
-
-
-def _slots(z_scores: Sequence[float]) -> tuple[bytes, bytes, bytes]:
-    field = pb.Observation(features=z_scores).SerializeToString()
-    start = len(field) - struct.calcsize("d") * (N_FEATURES - SLOT[TEMPORAL_NAMES[0]])
-    end = start + struct.calcsize("d") * len(TEMPORAL_NAMES)
-    return field[:start], field[start:end], field[end:]
-
-
-UNREAD = Reading._make((b"",) * 4 + _slots([HIDDEN] * N_FEATURES) + (b"",) * 6)
-
-# The columns that fill a stencil: raw values, z-scores, then the comparison.
-_Z = N_FEATURES
-_COMPARISON_FIELDS = (
-    "cosine_similarity_to_real",
-    "cosine_similarity_to_fake",
-    "euclidean_distance_to_real",
-    "euclidean_distance_to_fake",
-    COMPARISON_SIGNAL,
+_MFCC_MEANS = slice(SLOT["mfcc_mean_0"], SLOT["mfcc_mean_0"] + N_MFCC)
+_MFCC_STDS = slice(SLOT["mfcc_std_0"], SLOT["mfcc_std_0"] + N_MFCC)
+# The field for each scalar's raw value, the field for its z-score, and its slot.
+_TEMPORAL_FIELDS, _SPECTRAL_FIELDS = (
+    [(name, f"{name}_normalized", SLOT[name]) for name in names] for names in (TEMPORAL_FEATURES, SPECTRAL_SCALARS)
 )
-_COLUMN = SLOT | {name: 2 * N_FEATURES + place for place, name in enumerate(_COMPARISON_FIELDS)}
-_WORDS = np.array(LABEL_NAMES, "S4").view("<u4")
-_ANALYSIS = tag(pb.VisibleFeatures, "analysis")
 
 
-class Instruments:
-    """Measures the clips of one condition of one dataset version."""
+class Noise(NamedTuple):
+    """The run-time noise on one request of the streaming task. `level` is in standard deviations."""
+
+    seed: int
+    step: int
+    level: float
+
+
+class Measurement:
+    """The 48 features of one clip, with any noise. Each message is built when it is first needed, and then kept."""
+
+    __slots__ = ("_centroids", "_comparison", "_spectral", "_temporal", "_z_row", "raw", "z_scores")
+
+    def __init__(self, raw: Sequence[float], z_row: Floats, centroids: Floats) -> None:
+        self.raw, self.z_scores = raw, z_row[0].tolist()
+        self._z_row, self._centroids = z_row, centroids
+        self._temporal: pb.TemporalFeatures | None = None
+        self._spectral: pb.SpectralFeatures | None = None
+        self._comparison: pb.Comparison | None = None
+
+    def temporal(self) -> pb.TemporalFeatures:
+        if self._temporal is None:
+            self._temporal = pb.TemporalFeatures(**self._scalars(_TEMPORAL_FIELDS))
+        return self._temporal
+
+    def spectral(self) -> pb.SpectralFeatures:
+        if self._spectral is None:
+            self._spectral = pb.SpectralFeatures(
+                mfcc_means=self.raw[_MFCC_MEANS],
+                mfcc_stds=self.raw[_MFCC_STDS],
+                mfcc_means_normalized=self.z_scores[_MFCC_MEANS],
+                mfcc_stds_normalized=self.z_scores[_MFCC_STDS],
+                **self._scalars(_SPECTRAL_FIELDS),
+            )
+        return self._spectral
+
+    def comparison(self) -> pb.Comparison:
+        if self._comparison is None:
+            (cosines,), (distances,) = (table.tolist() for table in compare(self._z_row, self._centroids))
+            self._comparison = pb.Comparison(
+                cosine_similarity_to_real=cosines[REAL],
+                cosine_similarity_to_fake=cosines[FAKE],
+                euclidean_distance_to_real=distances[REAL],
+                euclidean_distance_to_fake=distances[FAKE],
+                similarity_differential=cosines[REAL] - cosines[FAKE],
+                closer_to=LABEL_NAMES[distances[FAKE] < distances[REAL]],
+            )
+        return self._comparison
+
+    def _scalars(self, fields: Sequence[tuple[str, str, int]]) -> dict[str, Any]:
+        values = {}
+        for raw_field, z_field, slot in fields:
+            values[raw_field], values[z_field] = self.raw[slot], self.z_scores[slot]
+        return values
+
+
+class ConditionTable:
+    """The features of one condition of one dataset version, with the statistics that were fitted on its train split."""
 
     def __init__(self, condition: Condition) -> None:
         statistics = condition.statistics
         self._condition = condition
-        self._mean, self._std = (np.array(statistics[name][:N_FEATURES]) for name in ("mean", "std"))
+        self._mean, self._std = (np.array([statistics[name][:N_FEATURES]]) for name in ("mean", "std"))
         self._centroids = np.array([statistics["centroids"][name][:N_FEATURES] for name in LABEL_NAMES])
-        self._fitted = fitted = statistics["signals"]
-        self._groups = chosen_signals(fitted)
-        self._signals = [name for group in self._groups for name in group]
-        self._signal_columns = np.array([_COLUMN[name] for name in self._signals])
-        self._thresholds = np.array([fitted[name]["threshold"] for name in self._signals])
-        self._fake_above = np.array([fitted[name]["fake_above"] for name in self._signals])
-        self._stencil = Stencil(self._marked_reading())
-        self._conclusion = cache(self._conclude)  # Seven signals vote in a few hundred ways at most.
 
-    def read(self, clips: Sequence[int], noise: Sequence[tuple[int, int, float]] = ()) -> list[Reading]:
-        """A reading of each clip. `noise` has a seed, a step and a level for each, or is empty."""
-        raw = self._condition.rows(clips).astype(np.float64)
+    def measure(self, clip: int, noise: Noise | None) -> Measurement:
+        raw = self._condition.rows([clip]).astype(np.float64)
         if noise:
-            levels = np.array([level for _, _, level in noise])[:, None]
-            raw += standard_noise([(seed, step) for seed, step, _ in noise]) * levels * self._std
-        z = (raw - self._mean) / self._std
-        cosines, distances = compare(z, self._centroids)
-        differential = (cosines[:, REAL] - cosines[:, FAKE])[:, None]
-        numbers = np.concatenate([raw, z, cosines, distances, differential], axis=1)
-        says_fake = np.empty((len(raw), len(self._signals) + 1), np.intp)
-        says_fake[:, :-1] = (numbers.take(self._signal_columns, axis=1) > self._thresholds) == self._fake_above
-        says_fake[:, -1] = distances[:, FAKE] < distances[:, REAL]
-        return list(map(_as_reading, self._stencil.fill(numbers, _WORDS.take(says_fake))))
-
-    def analyse(self, temporal: Reading, spectral: Reading, comparison: Reading) -> tuple[bytes, bytes]:
-        """The analysis of what these readings showed: its field of VisibleFeatures, and its summary's field."""
-        start, summary = self._conclusion(temporal.temporal_votes, spectral.spectral_votes, comparison.comparison_votes)
-        fields = b"".join((start, temporal.temporal_signals, spectral.spectral_signals, comparison.comparison_signals))
-        return _ANALYSIS + VARINT[len(fields)] + fields, summary
-
-    def _conclude(self, *votes_of_groups: bytes) -> tuple[bytes, bytes]:
-        votes = {
-            name: words[4 * place : 4 * place + 4].decode()
-            for group, words in zip(self._groups, votes_of_groups, strict=True)
-            for place, name in enumerate(group if words else ())
-        }
-        analysis = conclude(self._fitted, votes, sources=sum(map(bool, votes_of_groups)))
-        return analysis.SerializeToString(), pb.Observation(evidence_summary=analysis.summary).SerializeToString()
-
-    def _marked_reading(self) -> Reading:
-        def twins(names: Sequence[str]) -> dict[str, Any]:
-            return {name + end: number(SLOT[name] + at) for name in names for end, at in (("", 0), ("_normalized", _Z))}
-
-        def signal(name: str) -> pb.Signal:
-            fitted = {
-                key: self._fitted[name][key] for key in ("typical_real", "typical_fake", "threshold", "reliability")
-            }
-            return pb.Signal(name=name, value=number(_COLUMN[name]), points_to=vote(name), **fitted)
-
-        def vote(name: str) -> str:
-            return word(self._signals.index(name))
-
-        spectral = twins(SPECTRAL_SCALARS)
-        for field, first in (("mfcc_means", SLOT["mfcc_mean_0"]), ("mfcc_stds", SLOT["mfcc_std_0"])):
-            spectral[field] = [number(first + i) for i in range(N_MFCC)]
-            spectral[field + "_normalized"] = [number(_Z + first + i) for i in range(N_MFCC)]
-        comparison: dict[str, Any] = {name: number(_COLUMN[name]) for name in _COMPARISON_FIELDS}
-        comparison["closer_to"] = word(len(self._signals))
-        return Reading._make(
-            (
-                pb.VisibleFeatures(temporal=twins(TEMPORAL_NAMES)).SerializeToString(),
-                pb.VisibleFeatures(spectral=spectral).SerializeToString(),
-                pb.VisibleFeatures(comparison=comparison).SerializeToString(),
-                pb.Observation(comparison_result=comparison).SerializeToString(),
-                *_slots([number(_Z + slot) for slot in range(N_FEATURES)]),
-                *(pb.Analysis(signals=map(signal, group)).SerializeToString() for group in self._groups),
-                *("".join(map(vote, group)).encode() for group in self._groups),
-            )
-        )
+            raw += standard_noise([(noise.seed, noise.step)]) * noise.level * self._std
+        return Measurement(raw[0].tolist(), (raw - self._mean) / self._std, self._centroids)

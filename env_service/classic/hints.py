@@ -1,18 +1,18 @@
 """The advice in an observation. It follows from the rules and the actions, never from the clip."""
 
 from env_service.classic.episodes import EpisodeState
-from voiceenv.classic.actions import ANALYZE, CLASSIFY, EVIDENCE
-from voiceenv.classic.tasks import REALTIME_STEP_COST
-from voiceenv.limits import MAX_STEPS
+from voiceenv.classic.actions import ANALYZE, EVIDENCE
+from voiceenv.classic.tasks import MAX_STEPS, REALTIME_STEP_COST
+from voiceenv.verdicts import CLASSIFY
 
 
-def hint(course: EpisodeState) -> str:
-    task, history = course.task, course.history
-    if not course.available_actions:
+def hint(state: EpisodeState) -> str:
+    task, history = state.task, state.history
+    if not state.available_actions:
         return "The episode is over." if CLASSIFY in history else "The episode ended with no verdict."
     sentences = [] if history else [task.description]
     missing = [kind for request, kind in EVIDENCE.items() if request not in history]
-    if task.realtime and CLASSIFY in course.available_actions:
+    if task.realtime and CLASSIFY in state.available_actions:
         sentences.append(f"You can classify now. Each further step, the verdict included, costs {REALTIME_STEP_COST}.")
     if len(history) == MAX_STEPS - 1:
         sentences.append(f"This is the last step: anything but {CLASSIFY} ends the episode with no verdict.")

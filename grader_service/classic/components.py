@@ -1,15 +1,7 @@
-"""The rules of a grade. Each component is given here from 0 to 1, before `bounded`."""
+"""The components of a score. Each is given here from 0 to 1, before `bounded` is applied."""
 
 from voiceenv.classic.actions import ANALYZE, COMPARISON, EVIDENCE, SPECTRAL, TEMPORAL, History
 from voiceenv.classic.tasks import REALTIME_FREE_STEPS, Task
-
-NO_VERDICT_SKILL = -1.0  # Less than "I cannot tell", so silence never pays.
-
-
-def skill(label: int, confidence: float, truth: int) -> float:
-    """Brier skill against a coin toss: 1 is perfect, 0 is guessing."""
-    miss = 1 - confidence if label == truth else confidence
-    return 1 - 4 * miss * miss
 
 
 def bounded(x: float) -> float:
@@ -26,7 +18,7 @@ def gathered(history: History) -> frozenset[str]:
 
 
 def wasted_steps(task: Task, history: History) -> int:
-    """Steps that show nothing new."""
+    """The number of steps that showed nothing new."""
     wasted = 0
     for step, action in enumerate(history):
         before = history[:step]
@@ -56,11 +48,11 @@ def action_ordering(history: History) -> float:
     return 1 - 0.5 * (requests[0] == COMPARISON) - 0.5 * (history[0] == ANALYZE)
 
 
-def reasoning_consistency(label: int, conclusion: int | None, cited: frozenset[str], history: History) -> float:
-    """Empty text concludes and cites nothing, so it gets 0 too."""
+def reasoning_consistency(label: int, conclusion: int | None, cited: frozenset[str], shown: frozenset[str]) -> float:
+    """`shown` is the evidence that was gathered. Empty text concludes nothing and cites nothing, so it gets 0."""
     if conclusion == 1 - label:
         return 0
-    return 0.5 * (conclusion == label) + 0.5 * bool(cited and cited <= gathered(history))
+    return 0.5 * (conclusion == label) + 0.5 * bool(cited and cited <= shown)
 
 
 def extra_steps(task: Task, history: History) -> int:

@@ -12,9 +12,9 @@ from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 
 from agent_client import AsyncClient, VoiceAuthenticityEnv
-from agent_client.replies import step_info
 from voiceenv import Observation
 from voiceenv.errors import REASONS
+from voiceenv.games import step_info
 from voiceenv.rpc.wire import error_from_wire
 from voiceenv.v1 import env_pb2, env_pb2_grpc, error_pb2
 

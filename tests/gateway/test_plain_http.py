@@ -13,7 +13,7 @@ from agent_client import AsyncClient, VoiceAuthenticityEnv
 from tests.plays import STANDARD, A, C, S, T, V, act, verdict
 from voiceenv import TASK_NAMES, RequestError
 from voiceenv.v1 import env_pb2, error_pb2
-from voiceenv_gateway.episodes import Episode
+from voiceenv_gateway.episode_tokens import from_token, to_token
 
 ROOT = Path(__file__).parents[2]
 
@@ -98,7 +98,7 @@ def test_a_damaged_token_is_refused_or_means_the_same(gateway):
     refused = 0
     for text in damaged:
         try:
-            assert Episode.from_token(text).to_token() == token
+            assert to_token(from_token(text)) == token
         except RequestError as error:
             refused += error.reason == "INVALID_EPISODE"
     assert refused > 0.9 * len(damaged)

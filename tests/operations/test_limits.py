@@ -55,7 +55,7 @@ def test_a_thousand_verdicts_at_once_with_the_longest_reasoning_simply_work(serv
             episode = await client.reset("clean_detection", seed=1)
             await episode.step(act(T))
             steps = await asyncio.gather(*(episode.branch().step(verdict(reasoning=LONGEST)) for _ in range(1000)))
-            return [step[1] for step in steps], episode._token
+            return [step[1] for step in steps], episode._episode.transition.episode
 
     async def as_unary_calls(episode):
         async with grpc.aio.insecure_channel(services.env) as channel:
@@ -86,7 +86,7 @@ def test_a_client_that_stops_reading_is_refused_in_bounded_memory_and_harms_no_o
     other = VoiceAuthenticityEnv(target=env.address, timeout=60)
     other.reset(seed=1)
     play(other, STANDARD[:3])
-    step = {"episode": other._episode._token, "action": act(STANDARD[3])}
+    step = {"episode": other._episode.transition.episode, "action": act(STANDARD[3])}
     heavy = env_pb2.PlayRequest(commands=[{"step": step}] * 1024)  # Its reply has about 2.5 MB.
     before = env.family()[0].memory_info().rss
 

@@ -1,17 +1,14 @@
-"""What each step pays. A different reward is a new mode, never a change to these."""
+"""What each step of a classic episode pays."""
 
 from voiceenv.classic.actions import ANALYZE, EVIDENCE, SPECTRAL, TEMPORAL, History
 from voiceenv.classic.tasks import REALTIME_FREE_STEPS, Task
-from voiceenv.errors import RequestError, unknown
+from voiceenv.reward_modes import SKILL
 
-SHAPED, SKILL = "shaped", "skill"
-REWARD_MODES = (SHAPED, SKILL)
-
-FLOOR, CEILING = 0.05, 0.95  # Of every score and every shaped reward.
+FLOOR, CEILING = 0.05, 0.95  # Every score and every shaped reward lies between these.
 BONUS = 0.05
 VERDICT_PENALTY = 0.10
 
-Parts = dict[str, float]  # Reason -> amount.
+Parts = dict[str, float]  # The amount that is paid for each reason.
 
 EXPLANATIONS = {
     "new_evidence": "a kind of evidence, for the first time",
@@ -24,13 +21,6 @@ EXPLANATIONS = {
     "contradiction": "the reasoning contradicts the label",
     "floor_debt": "what the floor lent to earlier steps",
 }
-
-
-def reward_mode(name: str) -> str:
-    """A request's reward mode, where empty means the default."""
-    if name and name not in REWARD_MODES:
-        raise RequestError(unknown("reward mode", name, REWARD_MODES), field="reward_mode")
-    return name or SHAPED
 
 
 def total(parts: Parts) -> float:

@@ -1,9 +1,14 @@
-"""The task table."""
+"""The six classic tasks, and the constants of their rules."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from voiceenv.errors import RequestError, unknown
+
+# It must rise whenever the same actions would get another observation or grade. tests/golden/ holds that they do not.
+RULES_VERSION = 1
+
+MAX_STEPS = 6
 
 
 class Components(NamedTuple):
@@ -19,6 +24,8 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """One classic task: the state of the audio that it is played on, and how its score is weighted."""
+
     name: str
     difficulty: str
     condition: str
@@ -26,11 +33,12 @@ class Task:
     multiplier: float
     expected_score: tuple[float, float]
     description: str
-    noise: tuple[float, ...] = ()  # In standard deviations, on evidence asked for at step 1, 2, ...
+    noise: tuple[float, ...] = ()  # The noise on evidence requested at step 1, 2, ..., in standard deviations.
     realtime: bool = False
+    rules_version: int = RULES_VERSION
 
 
-REALTIME_FREE_STEPS = 2  # Also the steps that must come before a verdict.
+REALTIME_FREE_STEPS = 2  # This many steps cost nothing, and must come before a verdict.
 REALTIME_STEP_COST = 0.03
 
 # fmt: off

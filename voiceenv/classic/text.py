@@ -1,8 +1,8 @@
 """The text that a language model reads: the prompt, and observations. Every harness shows these same words."""
 
 from voiceenv.classic.actions import DESCRIPTIONS
+from voiceenv.classic.tasks import MAX_STEPS
 from voiceenv.features import SPECTRAL_SCALARS, TEMPORAL_FEATURES
-from voiceenv.limits import MAX_STEPS
 from voiceenv.v1 import observation_pb2 as pb
 
 _ACTIONS = "\n".join(f"- {name}: {description}" for name, description in DESCRIPTIONS.items())

@@ -25,8 +25,8 @@ STARTER = Path(__file__).parent.parent / "starter"
 _SMALL_BYTES = 2 << 20
 
 
-class _Slices:
-    """Reads parts of a file, and maps it only if it is small: scattered reads of a map make all of it resident."""
+class FileSlices:
+    """Reads parts of a file, and maps it only if it is small, because scattered reads make all of a map resident."""
 
     def __init__(self, path: Path) -> None:
         self._fd = os.open(path, os.O_RDONLY)
@@ -44,11 +44,11 @@ class Condition:
     """One state of the audio: its features (clips, features), the labels it is graded on, and its statistics."""
 
     def __init__(self, folder: Path, entry: dict[str, Any], clips: int, width: int) -> None:
-        table = _table(folder / entry["features"], (clips, width), "<f4")
+        table = open_table(folder / entry["features"], (clips, width), "<f4")
         self.features: NDArray[np.float32] = np.asarray(table)
-        self.labels: NDArray[np.uint8] = np.asarray(_table(folder / entry["labels"], (clips,), "u1"))
+        self.labels: NDArray[np.uint8] = np.asarray(open_table(folder / entry["labels"], (clips,), "u1"))
         self.statistics: dict[str, Any] = entry["statistics"]
-        self._file, self._start, self._width = _Slices(folder / entry["features"]), table.offset, width
+        self._file, self._start, self._width = FileSlices(folder / entry["features"]), table.offset, width
 
     def rows(self, clips: Sequence[int]) -> NDArray[np.float32]:
         """The 48 features of these clips."""
@@ -80,22 +80,22 @@ class Dataset:
             raise ValueError("its first 48 features are not the standard ones")
         self.fingerprint: str = manifest["fingerprint"]
         self.size: int = manifest["clips"]
-        ids = _table(folder / "ids.npy", (self.size,))
+        ids = open_table(folder / "ids.npy", (self.size,))
         self.ids: NDArray[np.bytes_] = np.asarray(ids)
-        self._ids = _Slices(folder / "ids.npy"), ids.offset, ids.itemsize
-        self.labels: NDArray[np.uint8] = np.asarray(_table(folder / "labels.npy", (self.size,), "u1"))
+        self._ids = FileSlices(folder / "ids.npy"), ids.offset, ids.itemsize
+        self.labels: NDArray[np.uint8] = np.asarray(open_table(folder / "labels.npy", (self.size,), "u1"))
         self.orders: dict[str, NDArray[np.uint32]] = {
-            name: np.asarray(_table(folder / split["order"], (split["pass"],), "<u4"))
+            name: np.asarray(open_table(folder / split["order"], (split["pass"],), "<u4"))
             for name, split in manifest["splits"].items()
             if split["pass"]
         }
         self.conditions = {
             name: Condition(folder, entry, self.size, len(names)) for name, entry in manifest["conditions"].items()
         }
-        self._offsets = np.asarray(_table(folder / "clip_offsets.npy", (self.size + 1,), "<u8"))
+        self._offsets = np.asarray(open_table(folder / "clip_offsets.npy", (self.size + 1,), "<u8"))
         if (folder / CLIPS).stat().st_size != self._offsets[-1]:
             raise ValueError(f"{CLIPS} has the wrong length")
-        self._clips = _Slices(folder / CLIPS)
+        self._clips = FileSlices(folder / CLIPS)
 
     def clip_id(self, index: int) -> bytes:
         file, start, width = self._ids
@@ -104,15 +104,18 @@ class Dataset:
     def clip(self, index: int) -> dict[str, str]:
         """One row of the table of clips: `id`, `label`, `split` and whatever else the source gave."""
         start, end = self._offsets[index : index + 2].tolist()
-        row: dict[str, str] = json.loads(self._clips.read([start], end - start))
-        return row
+        try:
+            return {name: str(value) for name, value in json.loads(self._clips.read([start], end - start)).items()}
+        except (ValueError, AttributeError) as error:
+            message = f"line {index + 1} of {self.folder / CLIPS} is damaged; build the dataset again"
+            raise DatasetError(message) from error
 
     def clips(self) -> Iterator[dict[str, str]]:
         """Every row of the table of clips, in the order of the feature tables."""
         return map(self.clip, range(self.size))
 
 
-def _table(path: Path, shape: tuple[int, ...], dtype: str | None = None) -> "np.memmap[Any, Any]":
+def open_table(path: Path, shape: tuple[int, ...], dtype: str | None = None) -> "np.memmap[Any, Any]":
     table: np.memmap[Any, Any] = np.load(path, mmap_mode="r", allow_pickle=False)
     if table.shape != shape or not table.flags.c_contiguous or (dtype and table.dtype != dtype):
         raise ValueError(f"{path.name} holds {table.dtype} {table.shape}, not {dtype or 'ids'} {shape}")

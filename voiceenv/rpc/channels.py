@@ -10,11 +10,12 @@ from typing import Any
 
 import grpc
 
-from voiceenv.errors import UnavailableError
+from voiceenv.errors import DeadlineError, UnavailableError
 from voiceenv.rpc.endpoints import Endpoint, check_not_forked, is_forked
 
-# A stream's deadline is this multiple of its first message's timeout. It takes another message while what is left
-# is between that message's timeout and the second multiple, so the server always knows about how long it has.
+# A gRPC deadline belongs to a whole stream, but the server needs to know how long it has for each message. So a
+# stream's deadline is set a little above its first message's timeout, and the stream is reused for a later message only
+# while the time that it has left is close to that message's timeout. Both constants are multiples of the timeout.
 _STREAM_DEADLINE, _MOST_LEFT = 1.15, 1.3
 _STREAM_MESSAGES = 200  # A stream stays with one replica, so each is retired early to spread the load.
 _IDLE_STREAMS = 128
@@ -35,7 +36,7 @@ class GrpcTransport:
             call = self._channel.unary_unary(f"/{self._service}/{method}")
             reply: bytes = call(request, timeout=timeout, metadata=self._endpoint.metadata)
         except grpc.RpcError as failure:
-            raise self._endpoint.explain(failure) from None
+            raise self._endpoint.explain(failure, len(request)) from None
         return reply
 
     def close(self) -> None:
@@ -49,6 +50,8 @@ class GrpcTransport:
 
 @dataclass
 class _Stream:
+    """An open stream, the time at which it expires, and the number of messages that it has carried."""
+
     call: Any
     deadline: float
     messages: int = 0
@@ -71,7 +74,7 @@ class AsyncGrpcTransport:
             try:
                 reply: bytes = await self._channel.unary_unary(path)(request, timeout=timeout, metadata=metadata)
             except grpc.RpcError as failure:
-                raise self._endpoint.explain(failure) from None
+                raise self._endpoint.explain(failure, len(request)) from None
             return reply
         now = time.monotonic()
         while self._idle:
@@ -89,19 +92,21 @@ class AsyncGrpcTransport:
         def give_up() -> None:
             nonlocal late
             late = True
-            task.cancel()  # Not the call: one cancelled before it has begun leaves its first write waiting for ever.
+            task.cancel()  # Cancelling a call that has not begun would leave its first write waiting for ever.
 
         timer = asyncio.get_running_loop().call_later(timeout, give_up)
         try:
-            with suppress(grpc.RpcError, asyncio.InvalidStateError):  # If the stream has ended, reading tells why.
+            with suppress(
+                grpc.RpcError, asyncio.InvalidStateError
+            ):  # If the stream has ended, the read raises the cause.
                 await call.write(request)
             reply = await call.read()
         except grpc.RpcError as failure:
-            raise self._endpoint.explain(failure) from None
+            raise self._endpoint.explain(failure, len(request)) from None
         except asyncio.CancelledError:
             if not late or (sys.version_info >= (3, 11) and task.uncancel()):
                 raise
-            raise UnavailableError(f"{self._endpoint.target} did not answer in time") from None
+            raise DeadlineError(f"{self._endpoint.target} did not answer in time") from None
         finally:
             timer.cancel()
             stream.messages += 1
@@ -116,7 +121,7 @@ class AsyncGrpcTransport:
     async def close(self) -> None:
         channel, self._channel = self._channel, None
         if channel and not is_forked():
-            # An ending that arrives after this loop has closed makes gRPC print a traceback in any other loop.
+            # Wait for idle streams to end, or gRPC prints a traceback when they end after this loop has closed.
             endings = [asyncio.ensure_future(_end(self._idle.pop().call)) for _ in range(len(self._idle))]
             if endings:
                 await asyncio.wait(endings, timeout=0.5)

@@ -1,5 +1,6 @@
 """Where a gRPC service is: targets, credentials, channel settings, and its failures as our errors."""
 
+import hmac
 import ipaddress
 import json
 import os
@@ -11,7 +12,7 @@ from typing import Any
 
 import grpc
 
-from voiceenv.errors import RequestError, SetupError, UnavailableError, VoiceEnvError, quoted
+from voiceenv.errors import DeadlineError, RequestError, SetupError, UnavailableError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_MESSAGE_BYTES
 from voiceenv.rpc.wire import error_from_wire
 from voiceenv.v1.error_pb2 import Error
@@ -44,6 +45,12 @@ def check_token(token: str) -> str:
     return token
 
 
+def bearer_matches(header: str, token: str) -> bool:
+    """Whether an authorization header carries this token. The comparison takes constant time."""
+    scheme, _, given = header.partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode(errors="replace"), token.encode())
+
+
 def read_pem(path: str | os.PathLike[str], what: str) -> bytes:
     try:
         data = Path(path).read_bytes()
@@ -56,7 +63,7 @@ def read_pem(path: str | os.PathLike[str], what: str) -> bytes:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where a service is, and how to be let in. A target that starts with grpcs:// uses TLS."""
+    """A service's address and credentials. A target that starts with grpcs:// uses TLS."""
 
     target: str
     token: str = field(default="", repr=False)
@@ -87,7 +94,7 @@ class Endpoint:
             raise SetupError(f"a host in {quoted(self.target)} has no IPv4 address: {error}", field="target") from error
 
     def check(self) -> None:
-        """Refuse now what `open` would refuse later."""
+        """Raise now any error that `open` would raise later, without connecting."""
         self.grpc_target()
         self._roots()
 
@@ -99,7 +106,7 @@ class Endpoint:
         return read_pem(self.ca_file, "CA file") if self._uses_tls and self.ca_file else None
 
     def open(self, api: Any = grpc) -> Any:
-        """A channel of `api`: grpc, or grpc.aio."""
+        """Open a channel. `api` is the module grpc or grpc.aio."""
         global _grpc_pid
         check_not_forked()
         _grpc_pid = os.getpid()
@@ -112,8 +119,8 @@ class Endpoint:
             return api.secure_channel(target, grpc.ssl_channel_credentials(self._roots()), options)
         return api.insecure_channel(target, options)
 
-    def explain(self, failure: Any) -> VoiceEnvError:
-        """Our error for a call that gRPC says has failed."""
+    def explain(self, failure: Any, request_size: int) -> VoiceEnvError:
+        """Convert a failed gRPC call to one of our errors."""
         code, details = failure.code(), " ".join((failure.details() or "").split())
         for key, value in tuple(failure.trailing_metadata() or ()):
             if key == "grpc-status-details-bin" and (error := _error_in_status(value)):
@@ -122,10 +129,11 @@ class Endpoint:
             return SetupError(f"{self.target} is another service than the one needed; check the port", field="target")
         if code == grpc.StatusCode.UNAUTHENTICATED:
             return SetupError(f"{self.target} refused the token: {details}", "UNAUTHENTICATED", "token")
-        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and request_size > MAX_MESSAGE_BYTES:
             return RequestError(f"a message is over the limit of {MAX_MESSAGE_BYTES} bytes", "BATCH_TOO_LARGE")
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
-            return UnavailableError(f"{self.target} did not answer in time")
+            return DeadlineError(f"{self.target} did not answer in time")
+        # gRPC has no status code for a server that expects TLS. The text decides only whether this advice is added.
         if "Socket closed" in details and "connect" in details and not self._uses_tls:
             details += " (if it uses TLS, start the target with grpcs://)"
         return UnavailableError(f"cannot reach {self.target}: {details or code.name}")

@@ -1,4 +1,4 @@
-"""Packs what many coroutines want to send into few messages, with no timer: what waits while one is out goes next."""
+"""Batches what many coroutines want to send into few messages."""
 
 import asyncio
 from collections import deque
@@ -8,8 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from voiceenv.errors import SetupError
 from voiceenv.limits import MAX_MESSAGE_BYTES
 
-# Several middling messages in flight let the client, the env service and the grader all work at once.
-ENTRIES_A_MESSAGE = 256
+# Several medium-sized messages in flight let the client, the env service and the grader all work at once.
+ENTRIES_PER_MESSAGE = 256
 MESSAGES_IN_FLIGHT = 4
 
 
@@ -21,27 +21,29 @@ class Item(Protocol):
     future: "asyncio.Future[Any]"
 
 
-P = TypeVar("P", bound=Item)
+T = TypeVar("T", bound=Item)
 
 
 def extra_timeout(size: int) -> int:
-    """Extra seconds to wait on `size` bytes. Long reasoning takes long to read, and busy must not pass for dead."""
+    """The extra seconds of deadline for `size` bytes. Larger batches get longer, because reasoning is slow to grade."""
     return size >> 17
 
 
-class MicroBatcher(Generic[P]):
-    def __init__(self, send: Callable[[bytes, list[P]], Awaitable[None]]) -> None:
-        """`send` delivers a message and settles its items' futures. If it raises, they all get the error."""
+class MicroBatcher(Generic[T]):
+    """A batcher with no timer: items that are queued while requests are in flight are sent in the next batch."""
+
+    def __init__(self, send: Callable[[bytes, list[T]], Awaitable[None]]) -> None:
+        """`send` delivers a message and resolves its items' futures. If it raises, they all get the error."""
         self._send = send
-        self._queue: deque[P] = deque()
-        self._in_flight: dict[asyncio.Future[None], tuple[int, list[P]]] = {}
+        self._queue: deque[T] = deque()
+        self._in_flight: dict[asyncio.Future[None], tuple[int, list[T]]] = {}
         self._flush_due = self._closed = False
 
     @property
     def bytes_in_flight(self) -> int:
         return sum([size for size, _ in self._in_flight.values()])
 
-    def add(self, item: P) -> None:
+    def add(self, item: T) -> None:
         if self._closed:
             return _fail([item], closed_error())
         self._queue.append(item)
@@ -65,15 +67,15 @@ class MicroBatcher(Generic[P]):
             self._in_flight[sender] = len(message), items
             sender.add_done_callback(self._sent)
 
-    def _take(self) -> list[P]:
-        items: list[P] = []
+    def _take(self) -> list[T]:
+        items: list[T] = []
         queue, count, size = self._queue, 0, 0
         while queue:
             item = queue.popleft()
             if item.future.done():
                 continue  # Nobody waits for it any more.
             count, size = count + item.count, size + len(item.data)
-            if items and (count > ENTRIES_A_MESSAGE or size > MAX_MESSAGE_BYTES):
+            if items and (count > ENTRIES_PER_MESSAGE or size > MAX_MESSAGE_BYTES):
                 queue.appendleft(item)
                 break
             items.append(item)
@@ -90,7 +92,7 @@ def closed_error() -> SetupError:
     return SetupError("the client is closed")
 
 
-def _fail(items: list[P], error: BaseException) -> None:
+def _fail(items: list[T], error: BaseException) -> None:
     for item in items:
         if not item.future.done():
             item.future.set_exception(error)

@@ -1,18 +1,17 @@
-"""Protobuf's wire format, for code that joins messages from ready parts, and errors as messages."""
+"""Checks on incoming messages, and errors as messages."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+import logging
+from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
 from voiceenv.errors import REASONS, RequestError, VoiceEnvError
-from voiceenv.limits import MAX_COMMANDS, MAX_MESSAGE_BYTES, RULES_VERSION
+from voiceenv.limits import MAX_COMMANDS
 from voiceenv.v1.error_pb2 import Error
 
 M = TypeVar("M", bound=Message)
 
-# The varints of one and two bytes. Hot paths index it directly where they know the bound.
-VARINT = [bytes((n,)) for n in range(128)] + [bytes((low, high)) for high in range(1, 128) for low in range(128, 256)]
+MEDIA_TYPE = "application/x-protobuf"  # Messages that pass through the gateway over HTTP have this type.
 
 _STATUS_CODES = {
     "INVALID_ARGUMENT": 3,
@@ -22,40 +21,6 @@ _STATUS_CODES = {
     "UNAVAILABLE": 14,
     "UNAUTHENTICATED": 16,
 }
-
-
-def varint(number: int) -> bytes:
-    if number < 16384:
-        return VARINT[number]
-    return bytes((number & 127 | 128, number >> 7 & 127 | 128)) + varint(number >> 14)
-
-
-def tag(message_type: Any, name: str) -> bytes:
-    """What precedes a field's value. Taken from the descriptor, so that field numbers stand in the protos alone."""
-    field = message_type.DESCRIPTOR.fields_by_name[name]
-    if field.type in (field.TYPE_MESSAGE, field.TYPE_STRING, field.TYPE_BYTES):
-        return varint(field.number << 3 | 2)
-    return varint(field.number << 3 | (field.type == field.TYPE_DOUBLE))
-
-
-def nest(field_tag: bytes, payload: bytes) -> bytes:
-    """A field that holds a message, a string or bytes."""
-    return field_tag + varint(len(payload)) + payload
-
-
-def batches(items: Sequence[bytes], max_count: int = MAX_COMMANDS) -> Iterator[slice]:
-    """Cut the encoded entries of a repeated field into messages, by count and by bytes."""
-    if len(items) <= max_count and sum(map(len, items)) <= MAX_MESSAGE_BYTES:
-        if items:
-            yield slice(0, len(items))
-        return
-    start = size = 0
-    for end, item in enumerate(items):
-        if end > start and (end - start == max_count or size + len(item) > MAX_MESSAGE_BYTES):
-            yield slice(start, end)
-            start, size = end, 0
-        size += len(item)
-    yield slice(start, len(items))
 
 
 def parse(message_type: type[M], data: bytes) -> M:
@@ -70,10 +35,19 @@ def check_batch(count: int, field: str) -> None:
         raise RequestError(f"{count} {field} in one message; the limit is {MAX_COMMANDS}", "BATCH_TOO_LARGE", field)
 
 
-def check_rules_version(version: int) -> None:
-    if version not in (0, RULES_VERSION):
-        message = f"rules version {version} was asked for, and this server has version {RULES_VERSION}"
+def check_rules_version(requested: int, of_task: int) -> None:
+    """A request for version 0 accepts whichever version the server has."""
+    if requested not in (0, of_task):
+        message = f"rules version {requested} was asked for, and this server has version {of_task} of this task"
         raise RequestError(message, "RULES_VERSION_MISMATCH", "rules_version")
+
+
+def reportable(error: Exception) -> VoiceEnvError:
+    """The error to send for one failed entry of a batch. An unexpected exception is logged and not shown."""
+    if isinstance(error, VoiceEnvError):
+        return error
+    logging.getLogger("voiceenv").error("one entry of a batch failed", exc_info=error)
+    return VoiceEnvError("the server failed on this one; its log has the cause")
 
 
 def error_to_wire(error: VoiceEnvError) -> Error:

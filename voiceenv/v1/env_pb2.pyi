@@ -53,16 +53,20 @@ class StepResponse(_message.Message):
     def __init__(self, transition: _Optional[_Union[Transition, _Mapping]] = ...) -> None: ...
 
 class Action(_message.Message):
-    __slots__ = ("action_type", "label", "confidence", "reasoning")
+    __slots__ = ("action_type", "label", "confidence", "reasoning", "tool", "segment")
     ACTION_TYPE_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
     action_type: str
     label: int
     confidence: float
     reasoning: str
-    def __init__(self, action_type: _Optional[str] = ..., label: _Optional[int] = ..., confidence: _Optional[float] = ..., reasoning: _Optional[str] = ...) -> None: ...
+    tool: str
+    segment: int
+    def __init__(self, action_type: _Optional[str] = ..., label: _Optional[int] = ..., confidence: _Optional[float] = ..., reasoning: _Optional[str] = ..., tool: _Optional[str] = ..., segment: _Optional[int] = ...) -> None: ...
 
 class PlayRequest(_message.Message):
     __slots__ = ("commands",)
@@ -93,7 +97,7 @@ class Result(_message.Message):
     def __init__(self, transition: _Optional[_Union[Transition, _Mapping]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...
 
 class Transition(_message.Message):
-    __slots__ = ("episode", "observation", "reward", "done", "reward_parts", "text", "setup", "outcome")
+    __slots__ = ("episode", "observation", "reward", "done", "reward_parts", "text", "setup", "outcome", "new_text")
     EPISODE_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +106,7 @@ class Transition(_message.Message):
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SETUP_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    NEW_TEXT_FIELD_NUMBER: _ClassVar[int]
     episode: bytes
     observation: _observation_pb2.Observation
     reward: float
@@ -110,7 +115,8 @@ class Transition(_message.Message):
     text: str
     setup: Setup
     outcome: Outcome
-    def __init__(self, episode: _Optional[bytes] = ..., observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ..., reward: _Optional[float] = ..., done: bool = ..., reward_parts: _Optional[_Iterable[_Union[_grader_pb2.RewardPart, _Mapping]]] = ..., text: _Optional[str] = ..., setup: _Optional[_Union[Setup, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+    new_text: str
+    def __init__(self, episode: _Optional[bytes] = ..., observation: _Optional[_Union[_observation_pb2.Observation, _Mapping]] = ..., reward: _Optional[float] = ..., done: bool = ..., reward_parts: _Optional[_Iterable[_Union[_grader_pb2.RewardPart, _Mapping]]] = ..., text: _Optional[str] = ..., setup: _Optional[_Union[Setup, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., new_text: _Optional[str] = ...) -> None: ...
 
 class Setup(_message.Message):
     __slots__ = ("seed", "split", "reward_mode", "dataset_fingerprint", "rules_version")
@@ -127,7 +133,7 @@ class Setup(_message.Message):
     def __init__(self, seed: _Optional[int] = ..., split: _Optional[str] = ..., reward_mode: _Optional[str] = ..., dataset_fingerprint: _Optional[str] = ..., rules_version: _Optional[int] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("grade", "true_label", "predicted_label", "confidence", "truncated", "sample_id", "clip")
+    __slots__ = ("grade", "true_label", "predicted_label", "confidence", "truncated", "sample_id", "clip", "fake_segments")
     class ClipEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +148,7 @@ class Outcome(_message.Message):
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_ID_FIELD_NUMBER: _ClassVar[int]
     CLIP_FIELD_NUMBER: _ClassVar[int]
+    FAKE_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     grade: _grader_pb2.Grade
     true_label: int
     predicted_label: int
@@ -149,18 +156,21 @@ class Outcome(_message.Message):
     truncated: bool
     sample_id: str
     clip: _containers.ScalarMap[str, str]
-    def __init__(self, grade: _Optional[_Union[_grader_pb2.Grade, _Mapping]] = ..., true_label: _Optional[int] = ..., predicted_label: _Optional[int] = ..., confidence: _Optional[float] = ..., truncated: bool = ..., sample_id: _Optional[str] = ..., clip: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    fake_segments: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, grade: _Optional[_Union[_grader_pb2.Grade, _Mapping]] = ..., true_label: _Optional[int] = ..., predicted_label: _Optional[int] = ..., confidence: _Optional[float] = ..., truncated: bool = ..., sample_id: _Optional[str] = ..., clip: _Optional[_Mapping[str, str]] = ..., fake_segments: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
-    __slots__ = ("dataset_fingerprint", "include_distributions")
+    __slots__ = ("dataset_fingerprint", "include_distributions", "task_name")
     DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_DISTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    TASK_NAME_FIELD_NUMBER: _ClassVar[int]
     dataset_fingerprint: str
     include_distributions: bool
-    def __init__(self, dataset_fingerprint: _Optional[str] = ..., include_distributions: bool = ...) -> None: ...
+    task_name: str
+    def __init__(self, dataset_fingerprint: _Optional[str] = ..., include_distributions: bool = ..., task_name: _Optional[str] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("rules_version", "tasks", "actions", "prompt", "feature_names", "reward_modes", "limits", "dataset")
+    __slots__ = ("rules_version", "tasks", "actions", "prompt", "feature_names", "reward_modes", "limits", "dataset", "task_specs")
     RULES_VERSION_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -169,6 +179,7 @@ class DescribeResponse(_message.Message):
     REWARD_MODES_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
+    TASK_SPECS_FIELD_NUMBER: _ClassVar[int]
     rules_version: int
     tasks: _containers.RepeatedCompositeFieldContainer[Task]
     actions: _containers.RepeatedCompositeFieldContainer[ActionSpec]
@@ -177,7 +188,90 @@ class DescribeResponse(_message.Message):
     reward_modes: _containers.RepeatedScalarFieldContainer[str]
     limits: Limits
     dataset: DatasetSummary
-    def __init__(self, rules_version: _Optional[int] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., prompt: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., reward_modes: _Optional[_Iterable[str]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., dataset: _Optional[_Union[DatasetSummary, _Mapping]] = ...) -> None: ...
+    task_specs: _containers.RepeatedCompositeFieldContainer[TaskSpec]
+    def __init__(self, rules_version: _Optional[int] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., prompt: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., reward_modes: _Optional[_Iterable[str]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., dataset: _Optional[_Union[DatasetSummary, _Mapping]] = ..., task_specs: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ...) -> None: ...
+
+class TaskSpec(_message.Message):
+    __slots__ = ("name", "game", "description", "rules_version", "prompt", "actions", "max_steps", "reward_modes", "metrics", "dataset_fingerprint", "splits", "case", "dataset_name", "dataset_description", "dataset_warnings")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    RULES_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_STEPS_FIELD_NUMBER: _ClassVar[int]
+    REWARD_MODES_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    SPLITS_FIELD_NUMBER: _ClassVar[int]
+    CASE_FIELD_NUMBER: _ClassVar[int]
+    DATASET_NAME_FIELD_NUMBER: _ClassVar[int]
+    DATASET_DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    DATASET_WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    game: str
+    description: str
+    rules_version: int
+    prompt: str
+    actions: _containers.RepeatedCompositeFieldContainer[ActionSpec]
+    max_steps: int
+    reward_modes: _containers.RepeatedScalarFieldContainer[str]
+    metrics: _containers.RepeatedCompositeFieldContainer[MetricSpec]
+    dataset_fingerprint: str
+    splits: _containers.RepeatedCompositeFieldContainer[SplitSpec]
+    case: CaseSpec
+    dataset_name: str
+    dataset_description: str
+    dataset_warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., game: _Optional[str] = ..., description: _Optional[str] = ..., rules_version: _Optional[int] = ..., prompt: _Optional[str] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., max_steps: _Optional[int] = ..., reward_modes: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Iterable[_Union[MetricSpec, _Mapping]]] = ..., dataset_fingerprint: _Optional[str] = ..., splits: _Optional[_Iterable[_Union[SplitSpec, _Mapping]]] = ..., case: _Optional[_Union[CaseSpec, _Mapping]] = ..., dataset_name: _Optional[str] = ..., dataset_description: _Optional[str] = ..., dataset_warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class MetricSpec(_message.Message):
+    __slots__ = ("name", "description", "low", "high", "may_be_absent")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    MAY_BE_ABSENT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    description: str
+    low: float
+    high: float
+    may_be_absent: bool
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., may_be_absent: bool = ...) -> None: ...
+
+class SplitSpec(_message.Message):
+    __slots__ = ("name", "episodes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    episodes: int
+    def __init__(self, name: _Optional[str] = ..., episodes: _Optional[int] = ...) -> None: ...
+
+class CaseSpec(_message.Message):
+    __slots__ = ("min_segments", "max_segments", "channels", "fake", "max_measurements", "tools")
+    MIN_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    FAKE_FIELD_NUMBER: _ClassVar[int]
+    MAX_MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    min_segments: int
+    max_segments: int
+    channels: _containers.RepeatedScalarFieldContainer[str]
+    fake: str
+    max_measurements: int
+    tools: _containers.RepeatedCompositeFieldContainer[ToolSpec]
+    def __init__(self, min_segments: _Optional[int] = ..., max_segments: _Optional[int] = ..., channels: _Optional[_Iterable[str]] = ..., fake: _Optional[str] = ..., max_measurements: _Optional[int] = ..., tools: _Optional[_Iterable[_Union[ToolSpec, _Mapping]]] = ...) -> None: ...
+
+class ToolSpec(_message.Message):
+    __slots__ = ("name", "description", "price")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    description: str
+    price: float
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., price: _Optional[float] = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ("name", "difficulty", "description", "condition", "weights", "multiplier", "expected_score_low", "expected_score_high")
@@ -200,14 +294,16 @@ class Task(_message.Message):
     def __init__(self, name: _Optional[str] = ..., difficulty: _Optional[str] = ..., description: _Optional[str] = ..., condition: _Optional[str] = ..., weights: _Optional[_Union[_grader_pb2.Components, _Mapping]] = ..., multiplier: _Optional[float] = ..., expected_score_low: _Optional[float] = ..., expected_score_high: _Optional[float] = ...) -> None: ...
 
 class ActionSpec(_message.Message):
-    __slots__ = ("name", "description", "json_schema")
+    __slots__ = ("name", "description", "json_schema", "gathers_evidence")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     JSON_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    GATHERS_EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     json_schema: str
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., json_schema: _Optional[str] = ...) -> None: ...
+    gathers_evidence: bool
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., json_schema: _Optional[str] = ..., gathers_evidence: bool = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("max_steps", "max_commands", "max_reasoning_bytes", "max_message_bytes")

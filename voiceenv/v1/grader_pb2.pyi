@@ -31,30 +31,54 @@ class GradeStreamResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[GradeResult, _Mapping]]] = ...) -> None: ...
 
 class Trajectory(_message.Message):
-    __slots__ = ("task_name", "actions", "verdict", "true_label", "reward_mode", "rules_version")
+    __slots__ = ("task_name", "actions", "verdict", "true_label", "reward_mode", "rules_version", "case")
     TASK_NAME_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     TRUE_LABEL_FIELD_NUMBER: _ClassVar[int]
     REWARD_MODE_FIELD_NUMBER: _ClassVar[int]
     RULES_VERSION_FIELD_NUMBER: _ClassVar[int]
+    CASE_FIELD_NUMBER: _ClassVar[int]
     task_name: str
     actions: _containers.RepeatedScalarFieldContainer[str]
     verdict: Verdict
     true_label: int
     reward_mode: str
     rules_version: int
-    def __init__(self, task_name: _Optional[str] = ..., actions: _Optional[_Iterable[str]] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., true_label: _Optional[int] = ..., reward_mode: _Optional[str] = ..., rules_version: _Optional[int] = ...) -> None: ...
+    case: CaseRecord
+    def __init__(self, task_name: _Optional[str] = ..., actions: _Optional[_Iterable[str]] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., true_label: _Optional[int] = ..., reward_mode: _Optional[str] = ..., rules_version: _Optional[int] = ..., case: _Optional[_Union[CaseRecord, _Mapping]] = ...) -> None: ...
+
+class CaseRecord(_message.Message):
+    __slots__ = ("segments", "fake_segments", "charges")
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    FAKE_SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    CHARGES_FIELD_NUMBER: _ClassVar[int]
+    segments: int
+    fake_segments: _containers.RepeatedScalarFieldContainer[int]
+    charges: _containers.RepeatedCompositeFieldContainer[Charge]
+    def __init__(self, segments: _Optional[int] = ..., fake_segments: _Optional[_Iterable[int]] = ..., charges: _Optional[_Iterable[_Union[Charge, _Mapping]]] = ...) -> None: ...
+
+class Charge(_message.Message):
+    __slots__ = ("tool", "segment", "price")
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
+    tool: str
+    segment: int
+    price: float
+    def __init__(self, tool: _Optional[str] = ..., segment: _Optional[int] = ..., price: _Optional[float] = ...) -> None: ...
 
 class Verdict(_message.Message):
-    __slots__ = ("label", "confidence", "reasoning")
+    __slots__ = ("label", "confidence", "reasoning", "segment")
     LABEL_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
     label: int
     confidence: float
     reasoning: str
-    def __init__(self, label: _Optional[int] = ..., confidence: _Optional[float] = ..., reasoning: _Optional[str] = ...) -> None: ...
+    segment: int
+    def __init__(self, label: _Optional[int] = ..., confidence: _Optional[float] = ..., reasoning: _Optional[str] = ..., segment: _Optional[int] = ...) -> None: ...
 
 class GradeResult(_message.Message):
     __slots__ = ("grade", "error")
@@ -65,7 +89,7 @@ class GradeResult(_message.Message):
     def __init__(self, grade: _Optional[_Union[Grade, _Mapping]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...
 
 class Grade(_message.Message):
-    __slots__ = ("skill", "score", "reward", "correct", "success", "components", "weights", "penalties", "time_penalty", "extra_steps", "rules_version")
+    __slots__ = ("skill", "score", "reward", "correct", "success", "components", "weights", "penalties", "time_penalty", "extra_steps", "rules_version", "metrics")
     SKILL_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +101,7 @@ class Grade(_message.Message):
     TIME_PENALTY_FIELD_NUMBER: _ClassVar[int]
     EXTRA_STEPS_FIELD_NUMBER: _ClassVar[int]
     RULES_VERSION_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
     skill: float
     score: float
     reward: float
@@ -88,7 +113,16 @@ class Grade(_message.Message):
     time_penalty: float
     extra_steps: int
     rules_version: int
-    def __init__(self, skill: _Optional[float] = ..., score: _Optional[float] = ..., reward: _Optional[float] = ..., correct: bool = ..., success: bool = ..., components: _Optional[_Union[Components, _Mapping]] = ..., weights: _Optional[_Union[Components, _Mapping]] = ..., penalties: _Optional[_Iterable[_Union[RewardPart, _Mapping]]] = ..., time_penalty: _Optional[float] = ..., extra_steps: _Optional[int] = ..., rules_version: _Optional[int] = ...) -> None: ...
+    metrics: _containers.RepeatedCompositeFieldContainer[Metric]
+    def __init__(self, skill: _Optional[float] = ..., score: _Optional[float] = ..., reward: _Optional[float] = ..., correct: bool = ..., success: bool = ..., components: _Optional[_Union[Components, _Mapping]] = ..., weights: _Optional[_Union[Components, _Mapping]] = ..., penalties: _Optional[_Iterable[_Union[RewardPart, _Mapping]]] = ..., time_penalty: _Optional[float] = ..., extra_steps: _Optional[int] = ..., rules_version: _Optional[int] = ..., metrics: _Optional[_Iterable[_Union[Metric, _Mapping]]] = ...) -> None: ...
+
+class Metric(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Components(_message.Message):
     __slots__ = ("correctness", "confidence_calibration", "trajectory_quality", "feature_utilization", "reasoning_consistency", "action_ordering")

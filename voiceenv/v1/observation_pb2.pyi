@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Observation(_message.Message):
-    __slots__ = ("task_name", "difficulty", "step_number", "hint", "available_actions", "actions_taken", "features", "visible_features", "comparison_result", "evidence_summary")
+    __slots__ = ("task_name", "difficulty", "step_number", "hint", "available_actions", "actions_taken", "features", "visible_features", "comparison_result", "evidence_summary", "case")
     TASK_NAME_FIELD_NUMBER: _ClassVar[int]
     DIFFICULTY_FIELD_NUMBER: _ClassVar[int]
     STEP_NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Observation(_message.Message):
     VISIBLE_FEATURES_FIELD_NUMBER: _ClassVar[int]
     COMPARISON_RESULT_FIELD_NUMBER: _ClassVar[int]
     EVIDENCE_SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    CASE_FIELD_NUMBER: _ClassVar[int]
     task_name: str
     difficulty: str
     step_number: int
@@ -27,7 +28,42 @@ class Observation(_message.Message):
     visible_features: VisibleFeatures
     comparison_result: Comparison
     evidence_summary: str
-    def __init__(self, task_name: _Optional[str] = ..., difficulty: _Optional[str] = ..., step_number: _Optional[int] = ..., hint: _Optional[str] = ..., available_actions: _Optional[_Iterable[str]] = ..., actions_taken: _Optional[_Iterable[str]] = ..., features: _Optional[_Iterable[float]] = ..., visible_features: _Optional[_Union[VisibleFeatures, _Mapping]] = ..., comparison_result: _Optional[_Union[Comparison, _Mapping]] = ..., evidence_summary: _Optional[str] = ...) -> None: ...
+    case: Case
+    def __init__(self, task_name: _Optional[str] = ..., difficulty: _Optional[str] = ..., step_number: _Optional[int] = ..., hint: _Optional[str] = ..., available_actions: _Optional[_Iterable[str]] = ..., actions_taken: _Optional[_Iterable[str]] = ..., features: _Optional[_Iterable[float]] = ..., visible_features: _Optional[_Union[VisibleFeatures, _Mapping]] = ..., comparison_result: _Optional[_Union[Comparison, _Mapping]] = ..., evidence_summary: _Optional[str] = ..., case: _Optional[_Union[Case, _Mapping]] = ...) -> None: ...
+
+class Case(_message.Message):
+    __slots__ = ("channel", "segments", "tools", "readings", "spent")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    READINGS_FIELD_NUMBER: _ClassVar[int]
+    SPENT_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    segments: int
+    tools: _containers.RepeatedCompositeFieldContainer[CaseTool]
+    readings: _containers.RepeatedCompositeFieldContainer[Reading]
+    spent: float
+    def __init__(self, channel: _Optional[str] = ..., segments: _Optional[int] = ..., tools: _Optional[_Iterable[_Union[CaseTool, _Mapping]]] = ..., readings: _Optional[_Iterable[_Union[Reading, _Mapping]]] = ..., spent: _Optional[float] = ...) -> None: ...
+
+class CaseTool(_message.Message):
+    __slots__ = ("name", "price", "accuracy")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
+    ACCURACY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    price: float
+    accuracy: float
+    def __init__(self, name: _Optional[str] = ..., price: _Optional[float] = ..., accuracy: _Optional[float] = ...) -> None: ...
+
+class Reading(_message.Message):
+    __slots__ = ("tool", "segment", "value")
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    tool: str
+    segment: int
+    value: float
+    def __init__(self, tool: _Optional[str] = ..., segment: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
 
 class VisibleFeatures(_message.Message):
     __slots__ = ("temporal", "spectral", "comparison", "analysis")

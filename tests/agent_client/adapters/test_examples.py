@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from agent_client.adapters.seats import Seat
+
 from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.summary import SKILL_RANGE
 from tests.processes import run_voiceenv

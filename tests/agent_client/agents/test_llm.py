@@ -12,7 +12,6 @@ from agent_client.agents.llm import Llm, ScriptedLlm
 from agent_client.agents.llm_settings import DEFAULT_BASE_URL, LlmSettings
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import actions_of
-from agent_client.retries import RetryPolicy
 from tests.agent_client.agents.playing import play
 from tests.agent_client.agents.stand_in import KEY, Answer, StandIn, calls, fails, in_turn, investigator, says, verdict
 from voiceenv import SetupError
@@ -26,7 +25,7 @@ AS_JSON = says(json.dumps({"action_type": "final_classify", **verdict()[1]}))
 def talk(data, monkeypatch):
     """Plays against a stand-in, and returns the transcripts and the requests."""
     monkeypatch.setenv("HF_TOKEN", KEY)
-    monkeypatch.setattr(RetryPolicy, "spread", lambda: 0.001)
+    monkeypatch.setattr("agent_client.agents.chat.jitter", lambda: 0.001)
 
     def talk(behave, agent=Llm, task="clean_detection", episodes=1, concurrency=1, **settings):
         with StandIn(behave) as talk.server:

@@ -18,9 +18,9 @@ from voiceenv.dataset.reading import (
     POINTER,
     STARTER,
     VERSIONS,
-    _Slices,
-    _table,
+    FileSlices,
     current_fingerprint,
+    open_table,
 )
 from voiceenv.errors import DatasetError, quoted
 
@@ -99,7 +99,7 @@ class CaseSet:
     def _map_tables(self, index: dict[str, int]) -> None:
         def mapped(name: str, dtype: str, *shape: int) -> memoryview:
             # A memoryview gives Python integers several times faster than an array does.
-            return np.asarray(_table(self.folder / f"{name}.npy", shape, dtype)).data
+            return np.asarray(open_table(self.folder / f"{name}.npy", shape, dtype)).data
 
         self._readings = mapped("readings", "i1", self.size, len(self.channels), len(self.tools))
         self._voices = mapped("voices", "<u4", index["voices"], len(Voice._fields))
@@ -109,7 +109,7 @@ class CaseSet:
         self._offsets = mapped("segment_offsets", "<u8", self.size + 1)
         if (self.folder / SEGMENTS).stat().st_size != self._offsets[self.size]:
             raise ValueError(f"{SEGMENTS} has the wrong length")
-        self._segments = _Slices(self.folder / SEGMENTS)
+        self._segments = FileSlices(self.folder / SEGMENTS)
 
     def _damaged(self, error: Exception) -> DatasetError:
         return DatasetError(f"the case set version in {self.folder} is damaged ({error!r}); build it again")

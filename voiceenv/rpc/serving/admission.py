@@ -1,6 +1,5 @@
 """What every call passes through: the token, the overload limit, draining, metrics, and errors as statuses."""
 
-import hmac
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import Any
@@ -8,57 +7,60 @@ from typing import Any
 import grpc
 
 from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError
+from voiceenv.rpc.endpoints import bearer_matches
 from voiceenv.rpc.serving.logs import log
 from voiceenv.rpc.serving.metrics import Metrics
 from voiceenv.rpc.wire import error_to_wire
 
-# Bytes that the calls of one worker may hold. Past BUSY, only connections within their SHARE are served, so that a
-# client that floods or stops reading is the one refused. Past FULL, none is.
+# Limits on the bytes that the calls of one worker hold. Above BUSY, only connections that hold less than SHARE are
+# served, so that the client that floods or stops reading is the one rejected. Above FULL, every call is rejected.
 BUSY, FULL, SHARE = 96 << 20, 512 << 20, 8 << 20
 CALL_BYTES = 24 << 10  # About what gRPC and Python keep for an open call.
 
 
 class Call:
-    """One open call, and what it holds."""
+    """One open call, and the number of bytes that it holds in memory."""
 
-    __slots__ = ("_gate", "context", "held", "peer")
+    __slots__ = ("_admission", "context", "held", "peer")
 
-    def __init__(self, gate: "AdmissionInterceptor", context: Any) -> None:
-        self._gate, self.context, self.peer, self.held = gate, context, context.peer(), 0
+    def __init__(self, admission: "AdmissionInterceptor", context: Any) -> None:
+        self._admission, self.context, self.peer, self.held = admission, context, context.peer(), 0
 
     def hold(self, size: int) -> None:
-        """Say that the call now keeps `size` bytes while it waits."""
-        gate, change = self._gate, size - self.held
+        """Record that the call now keeps `size` bytes while it waits."""
+        admission, change = self._admission, size - self.held
         self.held = size
-        gate.held += change
-        if of_peer := gate.held_by.get(self.peer, 0) + change:
-            gate.held_by[self.peer] = of_peer
+        admission.held += change
+        if of_peer := admission.held_by.get(self.peer, 0) + change:
+            admission.held_by[self.peer] = of_peer
         else:
-            gate.held_by.pop(self.peer, None)
+            admission.held_by.pop(self.peer, None)
 
 
 Handler = Callable[[bytes, Call], Awaitable[bytes]]
 
 
 class AdmissionInterceptor:
+    """Wraps the handlers of one worker. It admits a call only if its token is right and there is memory for it."""
+
     def __init__(self, token: str, metrics: Metrics) -> None:
-        self._token, self._metrics = token.encode(), metrics
+        self._token, self._metrics = token, metrics
         self.draining = False
         self.open_calls = self.open_messages = self.held = 0
         self.held_by: dict[str, int] = {}
 
     def unary(self, method: str, handler: Handler) -> Any:
-        async def converse(request: bytes, call: Call) -> bytes:
+        async def handle(request: bytes, call: Call) -> bytes:
             self.open_messages += 1
             try:
                 return await self._answer(method, handler, request, call)
             finally:
                 self.open_messages -= 1
 
-        return grpc.unary_unary_rpc_method_handler(self._guarded(converse))
+        return grpc.unary_unary_rpc_method_handler(self._admitted(handle))
 
     def stream(self, method: str, handler: Handler) -> Any:
-        async def converse(_: object, call: Call) -> None:
+        async def handle(_: object, call: Call) -> None:
             context = call.context
             while (request := await context.read()) is not grpc.aio.EOF:
                 if self.draining:
@@ -74,10 +76,10 @@ class AdmissionInterceptor:
                     self.open_messages -= 1
                 call.hold(CALL_BYTES)
 
-        return grpc.stream_stream_rpc_method_handler(self._guarded(converse))
+        return grpc.stream_stream_rpc_method_handler(self._admitted(handle))
 
-    def _guarded(self, converse: Callable[[Any, Call], Awaitable[Any]]) -> Callable[[Any, Any], Any]:
-        async def guarded(request: Any, context: Any) -> Any:
+    def _admitted(self, handle: Callable[[Any, Call], Awaitable[Any]]) -> Callable[[Any, Any], Any]:
+        async def admitted(request: Any, context: Any) -> Any:
             call = Call(self, context)
             self.open_calls += 1
             try:
@@ -85,33 +87,32 @@ class AdmissionInterceptor:
                     self._check_token(context)
                 self._check_room(call)
                 call.hold(CALL_BYTES)
-                return await converse(request, call)
+                return await handle(request, call)
             except VoiceEnvError as error:
-                refusal = error
+                failure = error
             except grpc.aio.BaseError:  # The client left in mid-message.
                 return None
             except Exception:
                 log.exception("a call failed")
-                refusal = VoiceEnvError("the server failed; its log has the cause")
+                failure = VoiceEnvError("the server failed; its log has the cause")
             finally:
                 self.open_calls -= 1
                 call.hold(0)
-            self._metrics.refused(refusal.reason)
-            await _abort(context, refusal)
+            self._metrics.count_error(failure.reason)
+            await _abort(context, failure)
 
-        return guarded
+        return admitted
 
     async def _answer(self, method: str, handler: Handler, request: bytes, call: Call) -> bytes:
         self._check_room(call)
         start = perf_counter()
         reply = await handler(request, call)
-        self._metrics.answered(method, perf_counter() - start)
+        self._metrics.count_message(method, perf_counter() - start)
         return reply
 
     def _check_token(self, context: Any) -> None:
         header = next((value for key, value in context.invocation_metadata() if key == "authorization"), "")
-        scheme, _, token = header.partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(token.encode(errors="replace"), self._token):
+        if not bearer_matches(header, self._token):
             cause = "the token is wrong" if header else "this server needs a token"
             message = f'{cause}; set VOICEENV_TOKEN, or send the metadata "authorization: Bearer TOKEN"'
             raise SetupError(message, "UNAUTHENTICATED", "token")

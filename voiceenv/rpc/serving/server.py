@@ -1,4 +1,4 @@
-"""The life of a service: bind, report health, serve, drain."""
+"""Runs a gRPC service: binds its port, reports its health, serves, and drains on a signal."""
 
 import asyncio
 import gc
@@ -24,7 +24,7 @@ from voiceenv.rpc.serving.logs import log, log_as_json
 from voiceenv.rpc.serving.metrics import Metrics
 from voiceenv.rpc.serving.workers import STOP_SIGNALS, default_workers, supervise
 
-DRAIN_SECONDS = 8  # Docker kills after 10.
+DRAIN_SECONDS = 8  # Docker kills a container 10 seconds after it asks it to stop.
 LIVENESS = "liveness"  # The health check that ignores what the service depends on.
 
 _OPTIONS = (
@@ -39,7 +39,7 @@ _OPTIONS = (
     # A fixed window, so that gRPC buffers little of what has not been admitted yet.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 128 << 10),
-    # Past these, gRPC cancels calls before the gate can refuse them with a reason.
+    # Past these, gRPC cancels calls before the admission interceptor can reject them with a reason.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
 )
@@ -47,6 +47,8 @@ _OPTIONS = (
 
 @dataclass(frozen=True)
 class ServerSettings:
+    """The settings that every server has."""
+
     port: int
     host: str = "127.0.0.1"
     workers: int | None = None
@@ -58,10 +60,10 @@ class ServerSettings:
 
 
 class Service(Protocol):
-    """A shell, made once in each worker."""
+    """A servicer. Each worker makes its own."""
 
     def handlers(self) -> Mapping[str, Handler]:
-        """One for each method of the service."""
+        """A handler for each method of the service."""
 
     async def check(self) -> None:
         """Raise a VoiceEnvError if the service cannot do its job now."""
@@ -86,8 +88,8 @@ def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service]
 
     def work(number: int, started: Callable[[], object]) -> None:
         if workers > 1:
-            claim.close()  # The supervisor's copy is the one that counts.
-        metrics.count_as(number)
+            claim.close()  # The supervisor keeps its own copy open until every worker listens.
+        metrics.use_row_of(number)
         worker = _Worker(descriptor, make_service(metrics), AdmissionInterceptor(settings.token, metrics), metrics)
         loops.run(worker.run(address, tls, scrapes, started))
 
@@ -107,8 +109,10 @@ def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service]
 
 
 class _Worker:
-    def __init__(self, descriptor: Any, service: Service, gate: AdmissionInterceptor, metrics: Metrics) -> None:
-        self._descriptor, self._service, self._gate, self._metrics = descriptor, service, gate, metrics
+    """The gRPC server of one process."""
+
+    def __init__(self, descriptor: Any, service: Service, admission: AdmissionInterceptor, metrics: Metrics) -> None:
+        self._descriptor, self._service, self._admission, self._metrics = descriptor, service, admission, metrics
 
     async def run(
         self,
@@ -126,7 +130,7 @@ class _Worker:
         methods = {}
         for method, handler in self._service.handlers().items():
             streams = self._descriptor.methods_by_name[method].client_streaming
-            methods[method] = (self._gate.stream if streams else self._gate.unary)(method, handler)
+            methods[method] = (self._admission.stream if streams else self._admission.unary)(method, handler)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
         status = health.aio.HealthServicer()
         await status.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
@@ -143,15 +147,14 @@ class _Worker:
         watcher = asyncio.create_task(self._watch(status))
         self._update_gauges()
         await server.start()
-        scraper = scrapes and await asyncio.start_server(self._metrics.answer_scrape, sock=scrapes)
+        if scrapes:
+            self._metrics.serve_page(scrapes)
         started()
 
         await stop.wait()
         watcher.cancel()
         await status.enter_graceful_shutdown()
         await self._drain(server)
-        if scraper:
-            scraper.close()
         await self._service.close()
 
     async def _report(self, status: Any, ready: bool) -> None:
@@ -164,33 +167,33 @@ class _Worker:
         while True:
             try:
                 await self._service.check()
-                lack = ""
+                problem = ""
             except VoiceEnvError as error:
-                lack = error.reason
-                if lack != last:
-                    log.warning("not ready", extra={"fields": {"reason": lack, "cause": str(error)}})
-            if not lack and last != "":
+                problem = error.reason
+                if problem != last:
+                    log.warning("not ready", extra={"fields": {"reason": problem, "cause": str(error)}})
+            if not problem and last != "":
                 log.info("ready")
-            if lack != last:
-                await self._report(status, ready=not lack)
-            last = lack
-            await asyncio.sleep(0.1 if lack else 1)
+            if problem != last:
+                await self._report(status, ready=not problem)
+            last = problem
+            await asyncio.sleep(0.1 if problem else 1)
 
     def _update_gauges(self) -> None:
-        self._metrics.set("open_calls", self._gate.open_calls)
-        self._metrics.set("held_bytes", self._gate.held)
+        self._metrics.set("open_calls", self._admission.open_calls)
+        self._metrics.set("held_bytes", self._admission.held)
         self._metrics.set("cpu_seconds", time.process_time())
         asyncio.get_running_loop().call_later(0.5, self._update_gauges)
 
     async def _drain(self, server: Any) -> None:
         """Answer the messages under way, then end the idle streams, which would otherwise hold the server open."""
-        log.info("draining", extra={"fields": {"open_messages": self._gate.open_messages}})
-        self._gate.draining = True
+        log.info("draining", extra={"fields": {"open_messages": self._admission.open_messages}})
+        self._admission.draining = True
         stopping = asyncio.create_task(server.stop(DRAIN_SECONDS))
         quiet = 0  # A reply may still be on its way when its message counts as done.
         while quiet < 5 and not stopping.done():
             await asyncio.wait([stopping], timeout=0.05)
-            quiet = 0 if self._gate.open_messages else quiet + 1
+            quiet = 0 if self._admission.open_messages else quiet + 1
         await server.stop(None)
         await stopping
         log.info("stopped")
@@ -224,7 +227,7 @@ def bind(host: str, port: int, *, shared: bool = False) -> socket.socket:
 
 
 def _claim(host: str, port: int) -> socket.socket:
-    """Shuts out another of our servers that starts on the port before this one listens. Linux alone has such names."""
+    """Lock the port against another voiceenv server that starts before this one listens. It works only on Linux."""
     claim = socket.socket(socket.AF_UNIX)
     if port and sys.platform == "linux":
         try:
@@ -235,7 +238,7 @@ def _claim(host: str, port: int) -> socket.socket:
 
 
 def _reserve(host: str, port: int) -> socket.socket:
-    """Hold a port for the workers to share. Sharing alone would silently split the calls with another server."""
+    """Hold a port for the workers to share. It is bound unshared first, to detect another server that is using it."""
     with bind(host, port) as alone:
         port = alone.getsockname()[1]
     return bind(host, port, shared=True)

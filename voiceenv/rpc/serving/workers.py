@@ -13,15 +13,15 @@ from voiceenv.errors import SetupError
 from voiceenv.rpc.serving.logs import log
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_UNLIMITED_WORKERS = 2  # What the service is sized for, where no limit says otherwise.
+_UNLIMITED_WORKERS = 2  # The services are sized for this many CPUs, which is the default without a cgroup limit.
 
 
 def default_workers(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
-    """One for each CPU of the cgroup's limit, and never more than the process may run on."""
+    """One worker for each CPU of the cgroup's limit, and never more than the CPUs that the process may run on."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     own = Path(next((line[4:] for line in _words(membership) if line.startswith("0::/")), ""))
-    quotas = [_words(cgroups / folder / "cpu.max") for folder in (own, *own.parents)]  # Version 2.
-    quotas.append(_words(cgroups / "cpu/cpu.cfs_quota_us") + _words(cgroups / "cpu/cpu.cfs_period_us"))  # Version 1.
+    quotas = [_words(cgroups / folder / "cpu.max") for folder in (own, *own.parents)]  # cgroup v2.
+    quotas.append(_words(cgroups / "cpu/cpu.cfs_quota_us") + _words(cgroups / "cpu/cpu.cfs_period_us"))  # cgroup v1.
     limits = [int(quota[0]) / int(quota[1]) for quota in quotas if len(quota) == 2 and quota[0].isdigit()]
     return min(cpus, math.ceil(min(limits, default=_UNLIMITED_WORKERS)))
 
@@ -34,10 +34,10 @@ def _words(path: Path) -> list[str]:
 
 
 def signal_at_end_of(descriptor: int, signal_number: int) -> None:
-    """Signal this process once the pipe closes, as it does however its writer dies."""
+    """Signal this process when the pipe closes, which happens however its writer dies."""
 
     def wait() -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # They are for the main thread.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # The main thread handles these signals.
         while os.read(descriptor, 64):
             pass
         os.kill(os.getpid(), signal_number)
@@ -62,26 +62,26 @@ def supervise(count: int, work: Callable[[int, Callable[[], object]], None], all
                 os.kill(pid, signal.SIGTERM)
 
     def start(number: int) -> int:
-        """Returns a pipe that gives a byte once the worker listens."""
-        heard, told = os.pipe()
+        """Fork a worker, and return a pipe that gives one byte once the worker listens."""
+        read_end, write_end = os.pipe()
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # The worker unblocks them when it can drain.
         if not (pid := os.fork()):
             try:
                 os.close(kept)
                 signal_at_end_of(lifeline, signal.SIGKILL)
-                work(number, lambda: os.write(told, b"!"))
+                work(number, lambda: os.write(write_end, b"!"))
                 os._exit(0)
             except BaseException:
                 log.exception("a worker failed")
             os._exit(1)
         workers[pid] = number
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        os.close(told)
-        return heard
+        os.close(write_end)
+        return read_end
 
     def listens(pipe: int) -> bool:
-        with open(pipe, "rb", buffering=0) as news:
-            return bool(news.read(1))
+        with open(pipe, "rb", buffering=0) as reader:
+            return bool(reader.read(1))
 
     for signal_number in STOP_SIGNALS:
         signal.signal(signal_number, stop)

@@ -1,0 +1,125 @@
+"""The case game behind the env service's seam."""
+
+import hashlib
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
+
+from env_service.cases.assembly import Case, assemble_case, case_lengths, describe_case, playable_splits
+from env_service.cases.episodes import CLASSIFIED, CaseState
+from env_service.cases.observations import observe
+from env_service.dataset_store import VersionStore
+from env_service.dataset_text import add_dataset, clip_columns
+from env_service.game import Played
+from env_service.tokens import EpisodeKey
+from voiceenv.cases.actions import RULES_VERSION
+from voiceenv.cases.spec import PRICE_REASON, task_spec
+from voiceenv.cases.tasks import BUILT_IN_TASKS
+from voiceenv.dataset.case_sets.reading import CaseSet
+from voiceenv.errors import VoiceEnvError
+from voiceenv.reward_modes import SHAPED
+from voiceenv.v1 import env_pb2 as pb
+from voiceenv.v1 import grader_pb2
+from voiceenv.verdicts import read_verdict
+
+_CACHED_CASES = 16384  # They spare the later steps of an episode the work of assembling its case.
+_MOST_EVALUATION_EPISODES = 2000
+
+
+class CaseGame:
+    """The tasks of a case set, in which an agent buys readings of a call's segments. No cache changes a result."""
+
+    def __init__(self, versions: VersionStore[CaseSet]) -> None:
+        self.versions = versions
+        self._assemble = lru_cache(_CACHED_CASES)(assemble_case)
+
+    def task_names(self, fingerprint: str) -> Collection[str]:
+        """The tasks of the version that is named, or else of the current one.
+
+        Without a case set they are the built-in ones, so that asking for one of those says how to make a set.
+        """
+        if fingerprint:
+            with suppress(VoiceEnvError):
+                return self.versions.open(fingerprint).tasks
+        with suppress(VoiceEnvError):
+            return self.versions.open(self.versions.current()).tasks
+        return BUILT_IN_TASKS
+
+    def rules_version(self, task_name: str) -> int:
+        return RULES_VERSION
+
+    def spec(self, task_name: str, fingerprint: str) -> pb.TaskSpec:
+        case_set = self.versions.open(fingerprint)
+        # If no split can be played, asking for the lengths in train raises the error that says why.
+        splits = playable_splits(case_set, task_name) or ["train"]
+        lengths = {length for split in splits for length in case_lengths(case_set, split, task_name)}
+        spec = task_spec(case_set.tasks[task_name], case_set.tools, lengths)
+        add_dataset(spec, case_set.manifest)
+        for split in splits:
+            spec.splits.add(name=split, episodes=_evaluation_episodes(case_set, split))
+        return spec
+
+    def reset(self, key: EpisodeKey, seed: int) -> Played:
+        case_set, case, state = self._open(key, seed)
+        transition = pb.Transition()
+        observe(case_set, key.task_name, case, state, transition.observation)
+        return Played(state.encode_history(), transition)
+
+    def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
+        case_set, case, before = self._open(key, seed)
+        state = before.after(action)
+        transition = pb.Transition()
+        observe(case_set, key.task_name, case, state, transition.observation)
+        if not state.ending:
+            if key.reward_mode == SHAPED:
+                tool, _ = state.measurements[-1]
+                transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
+                transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
+            return Played(state.encode_history(), transition)
+
+        transition.done = True
+        outcome = transition.outcome
+        outcome.sample_id = _case_id(case_set, case)
+        outcome.fake_segments.extend(case.fake_segments)
+        if include_clip:
+            outcome.clip.update(clip_columns(describe_case(case_set, case) | {"id": outcome.sample_id}))
+        return Played(state.encode_history(), transition, _trajectory(key, case_set, case, state, action))
+
+    def _open(self, key: EpisodeKey, seed: int) -> tuple[CaseSet, Case, CaseState]:
+        case_set = self.versions.open(key.fingerprint)
+        case = self._assemble(case_set, key.split, key.task_name, seed)
+        return case_set, case, CaseState.decode(key.history, tuple(case_set.tools), len(case.rows))
+
+
+def _trajectory(
+    key: EpisodeKey, case_set: CaseSet, case: Case, state: CaseState, action: pb.Action | None
+) -> grader_pb2.Trajectory:
+    trajectory = grader_pb2.Trajectory(
+        task_name=key.task_name,
+        actions=state.actions_taken,
+        true_label=case.label,
+        reward_mode=key.reward_mode,
+        rules_version=key.rules_version,
+    )
+    record = trajectory.case
+    record.segments = len(case.rows)
+    record.fake_segments.extend(case.fake_segments)
+    for tool, segment in state.measurements:
+        record.charges.add(tool=tool, segment=segment, price=case_set.tools[tool].price)
+    if action is not None and state.ending == CLASSIFIED:
+        verdict = trajectory.verdict
+        verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
+        if action.HasField("segment"):
+            verdict.segment = action.segment
+    return trajectory
+
+
+def _case_id(case_set: CaseSet, case: Case) -> str:
+    """A hash of the call's content. The salt is a digest of the segments' ids, so no row of the table is read."""
+    return hashlib.sha256(case_set.salt + f"{case.channel} {case.rows}".encode()).hexdigest()[:16]
+
+
+def _evaluation_episodes(case_set: CaseSet, split: str) -> int:
+    """About one case for each segment of the split. More would mostly repeat the same segments."""
+    voices = case_set.splits[split]
+    return min(_MOST_EVALUATION_EPISODES, (voices.real.segments + voices.fake.segments) // 2 * 2)

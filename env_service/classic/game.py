@@ -1,0 +1,159 @@
+"""The classic game behind the env service's seam."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from env_service.classic.analysis import Analyst
+from env_service.classic.episodes import EpisodeState
+from env_service.classic.evidence import ConditionTable, Measurement, Noise
+from env_service.classic.observations import CACHED_STATES, observe
+from env_service.dataset_store import VersionStore
+from env_service.dataset_text import add_dataset, clip_columns
+from env_service.game import Played
+from env_service.tokens import EpisodeKey
+from voiceenv.classic import rewards
+from voiceenv.classic.spec import task_spec
+from voiceenv.classic.tasks import TASKS, Task
+from voiceenv.dataset.reading import Dataset
+from voiceenv.errors import ActionError, DatasetError, RequestError, quoted, unknown
+from voiceenv.reward_modes import SHAPED
+from voiceenv.v1 import env_pb2 as pb
+from voiceenv.v1 import grader_pb2
+from voiceenv.verdicts import CLASSIFY, read_verdict
+
+_CACHED_MEASUREMENTS = 1536  # They spare the later steps of an episode the work of its first request.
+_CACHED_SPLITS = 256
+
+
+class _TaskData(NamedTuple):
+    """What one task needs of one split of one dataset version."""
+
+    dataset: Dataset
+    order: memoryview  # The clip of each seed in one epoch.
+    labels: memoryview
+    table: ConditionTable
+    analyst: Analyst
+
+
+class _Position(NamedTuple):
+    """All of a step's result that does not depend on the seed."""
+
+    data: _TaskData
+    state: EpisodeState
+    history: str
+    transition: bytes  # An encoded Transition that has the reward and whether the episode is done.
+
+
+class ClassicGame:
+    """The six classic tasks, in which an agent requests evidence about one clip. No cache changes a result."""
+
+    def __init__(self, versions: VersionStore[Dataset]) -> None:
+        self.versions = versions
+        self._task_data = lru_cache(_CACHED_SPLITS)(self._open_task_data)
+        self._first_position = lru_cache(_CACHED_SPLITS)(self._start)
+        self._next_position = lru_cache(CACHED_STATES)(self._advance)
+        self._measure = lru_cache(_CACHED_MEASUREMENTS)(ConditionTable.measure)
+
+    def task_names(self, fingerprint: str) -> Collection[str]:
+        return TASKS
+
+    def rules_version(self, task_name: str) -> int:
+        return TASKS[task_name].rules_version
+
+    def spec(self, task_name: str, fingerprint: str) -> pb.TaskSpec:
+        task, dataset = TASKS[task_name], self.versions.open(fingerprint)
+        _check_condition(dataset, task)
+        spec = task_spec(task)
+        add_dataset(spec, dataset.manifest)
+        for name, order in dataset.orders.items():
+            spec.splits.add(name=name, episodes=len(order))
+        return spec
+
+    def reset(self, key: EpisodeKey, seed: int) -> Played:
+        position = self._first_position(key)
+        return Played(position.history, self._transition(position, seed))
+
+    def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
+        action_type = None if action is None else action.action_type
+        position = self._next_position(key, action_type)
+        if action is not None and (action.tool or action.HasField("segment")):
+            field = "tool" if action.tool else "segment"
+            raise ActionError(f"{field} belongs to the case game; no action of {key.task_name} has it", field=field)
+        verdict = read_verdict(action) if action_type == CLASSIFY else None
+        transition = self._transition(position, seed)
+        if not transition.done:
+            return Played(position.history, transition)
+
+        data, clip = position.data, _clip_of(position.data, seed)
+        transition.outcome.sample_id = data.dataset.clip_id(clip).decode()
+        if include_clip:
+            transition.outcome.clip.update(clip_columns(data.dataset.clip(clip)))
+        trajectory = grader_pb2.Trajectory(
+            task_name=key.task_name,
+            actions=position.state.history,
+            verdict=verdict and verdict._asdict(),
+            true_label=data.labels[clip],
+            reward_mode=key.reward_mode,
+            rules_version=key.rules_version,
+        )
+        return Played(position.history, transition, trajectory)
+
+    def _transition(self, position: _Position, seed: int) -> pb.Transition:
+        data, levels = position.data, position.state.task.noise
+        clip = _clip_of(data, seed)
+
+        def measured_at(step: int) -> Measurement:
+            return self._measure(data.table, clip, Noise(seed, step, levels[step - 1]) if levels else None)
+
+        transition = pb.Transition.FromString(position.transition)
+        observe(position.state, measured_at, data.analyst, transition.observation)
+        return transition
+
+    def _start(self, key: EpisodeKey) -> _Position:
+        return self._position(key, EpisodeState.decode(key))
+
+    def _advance(self, key: EpisodeKey, action_type: str | None) -> _Position:
+        return self._position(key, EpisodeState.decode(key).after(action_type))
+
+    def _position(self, key: EpisodeKey, state: EpisodeState) -> _Position:
+        data = self._task_data(key.fingerprint, state.task, key.split)
+        return _Position(data, state, state.encode_history(), _reward(state).SerializeToString())
+
+    def _open_task_data(self, fingerprint: str, task: Task, split: str) -> _TaskData:
+        dataset = self.versions.open(fingerprint)
+        order = _order(dataset, split)
+        _check_condition(dataset, task)
+        condition = dataset.conditions[task.condition]
+        try:
+            table, analyst = ConditionTable(condition), Analyst(condition.statistics["signals"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise DatasetError(f"the dataset's {task.condition} condition is damaged; build it again") from error
+        return _TaskData(dataset, order, condition.labels.data, table, analyst)
+
+
+def _clip_of(data: _TaskData, seed: int) -> int:
+    return data.order[seed % len(data.order)]
+
+
+def _reward(state: EpisodeState) -> pb.Transition:
+    if not state.available_actions:
+        return pb.Transition(done=True)  # The grader gives the last reward.
+    if state.reward_mode != SHAPED or not state.history:
+        return pb.Transition()
+    parts = rewards.step_parts(state.task, state.history)
+    explained = [grader_pb2.RewardPart(reason=reason, amount=amount) for reason, amount in parts.items()]
+    return pb.Transition(reward=rewards.total(parts), reward_parts=explained)
+
+
+def _check_condition(dataset: Dataset, task: Task) -> None:
+    if task.condition not in dataset.conditions:
+        raise DatasetError(f"{task.name} cannot be played, because the dataset has no {task.condition} condition")
+
+
+def _order(dataset: Dataset, split: str) -> memoryview:
+    if split in dataset.orders:
+        return dataset.orders[split].data
+    if split in dataset.manifest["splits"]:
+        raise RequestError(f"split {quoted(split)} has clips of one class only, so guessing would win", field="split")
+    raise RequestError(unknown("split", split, dataset.orders), field="split")

@@ -1,0 +1,40 @@
+"""The seam between the env service and a game."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple, Protocol
+
+from env_service.dataset_store import VersionStore
+from env_service.tokens import EpisodeKey
+from voiceenv.v1 import env_pb2 as pb
+from voiceenv.v1 import grader_pb2
+
+
+class Played(NamedTuple):
+    """What a game makes of one command."""
+
+    history: str  # The actions so far, for `EpisodeKey.history`.
+    # The observation, the reward and whether it is done. At the end, also what the outcome says about the sample.
+    transition: pb.Transition
+    # What the grader needs, if the episode ended. The grade supplies the last reward.
+    trajectory: grader_pb2.Trajectory | None = None
+
+
+class Game(Protocol):
+    """The rules of a family of tasks. Each method is a pure function of its arguments and an immutable dataset."""
+
+    @property
+    def versions(self) -> VersionStore[Any]:
+        """The versions of the data that the game is played on."""
+
+    def task_names(self, fingerprint: str) -> Collection[str]:
+        """The tasks that the game answers for, including those for which it would explain why it cannot play them."""
+
+    def rules_version(self, task_name: str) -> int: ...
+
+    def spec(self, task_name: str, fingerprint: str) -> pb.TaskSpec:
+        """Raises an error that says why, if the task cannot be played on this version of the data."""
+
+    def reset(self, key: EpisodeKey, seed: int) -> Played: ...
+
+    def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
+        """Take an action, or forfeit if there is none."""

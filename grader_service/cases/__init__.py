@@ -1,0 +1,1 @@
+"""The grader's half of the case game."""
