@@ -2,8 +2,8 @@
 
 import hashlib
 import struct
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from voiceenv.cases.tasks import MAX_SEGMENTS, CaseTask
 from voiceenv.dataset.case_sets.reading import CaseSet, Split, Voice, VoiceRange
@@ -146,21 +146,19 @@ def playable_splits(case_set: CaseSet, task_name: str) -> list[str]:
 def describe_case(case_set: CaseSet, case: Case) -> dict[str, str]:
     """What an evaluation clusters and slices by. It gives the label away, so it is for finished episodes only."""
     segments = [case_set.segment(row) for row in case.rows]
-    speakers = [segment["speaker"] or f"recording {segment['recording']}" for segment in segments]
     # In a spliced call the speaker is the host, whose segments are all but the swapped one.
-    speaker = speakers[-1] if case.swapped_segment == 1 else speakers[0]
+    own = segments[-1] if case.swapped_segment == 1 else segments[0]
+    speaker = _speaker_or_recording(own)
     swap = ""
     if case.swapped_segment:
-        donor = speakers[case.swapped_segment - 1]
+        donor = _speaker_or_recording(segments[case.swapped_segment - 1])
         swap = "same_speaker" if speaker_key(donor) == speaker_key(speaker) else "other_speaker"
     generator = segments[case.fake_segments[0] - 1]["generator"] if case.fake_segments else ""
     generator_seen = ""
     if generator:
         train = case_set.splits.get("train")
         generator_seen = "seen" if train and generator in train.generators else "unseen"
-    segment_ids = " ".join(segment["id"] for segment in segments)
-    return {
-        "id": hashlib.sha256(f"{case.channel} {segment_ids}".encode()).hexdigest()[:16],
+    about = {
         "label": LABEL_NAMES[case.label],
         "split": segments[0]["split"],
         "channel": case.channel,
@@ -169,5 +167,10 @@ def describe_case(case_set: CaseSet, case: Case) -> dict[str, str]:
         "generator": generator,
         "generator_seen": generator_seen,
         "swap": swap,
-        "segment_ids": segment_ids,
+        "segment_ids": " ".join(segment["id"] for segment in segments),
     }
+    return about if own["speaker"] else about | {"speaker_is_named": "no"}
+
+
+def _speaker_or_recording(segment: Mapping[str, Any]) -> str:
+    return str(segment["speaker"] or f"recording {segment['recording']}")

@@ -26,7 +26,7 @@ _Readings = tuple[tuple[str, int, float | None], ...]
 _FIXED_PAIRS = 1000
 _PLANNER_PAIRS = 150
 # A frontier has the best plans at each of these multiples of the real prices.
-FRONTIER_PRICE_WEIGHTS = (32.0, 16.0, 8.0, 4.0, 2.8, 2.0, 1.4, 1.0, 0.7, 0.5, 0.25, 0.0)
+FRONTIER_PRICE_WEIGHTS = (8.0, 3.0, 1.7, 1.0, 0.5, 0.0)
 
 
 class Belief(NamedTuple):
@@ -34,6 +34,14 @@ class Belief(NamedTuple):
 
     p_fake: float
     segments: tuple[float, ...]
+
+
+class FixedPlan(NamedTuple):
+    """Measurements for one channel and length, with their price and their skill on the practice calls."""
+
+    measurements: tuple[Measurement, ...]
+    spent: float
+    skill: float
 
 
 class TaskModel:
@@ -60,10 +68,13 @@ class TaskModel:
         sampler = self.sampler(channel)
         return PlanSearch(self.channel(channel), sampler.calls(length, _FIXED_PAIRS), self.prices) if sampler else None
 
-    def _search(self, channel: str, length: int, price_weight: float) -> tuple[Measurement, ...]:
+    def _search(self, channel: str, length: int, price_weight: float) -> FixedPlan:
         search = self._plan_search(channel, length)
-        plan = search.best(price_weight) if search else ()
-        return tuple((self.tools[tool], segment) for segment, tools in enumerate(plan, 1) for tool in tools)
+        if search is None:
+            return FixedPlan((), 0.0, 0.0)
+        plan = search.best(price_weight)
+        measurements = tuple((self.tools[tool], segment) for segment, tools in enumerate(plan, 1) for tool in tools)
+        return FixedPlan(measurements, search.price(plan), search.skill(plan))
 
     def outlook(self, channel: str, length: int, readings: _Readings) -> Outlook:
         table: Floats = np.full((1, length, len(self.tools)), np.nan)
@@ -90,12 +101,12 @@ def _measure(tool: str, segment: int) -> Action:
     return {"action_type": "measure", "tool": tool, "segment": segment}
 
 
-def _verdict(belief: Belief) -> Action:
-    """A verdict of fake names the likeliest fake segment."""
+def _verdict(belief: Belief, spliced: bool) -> Action:
+    """In a spliced call, a verdict of fake names the likeliest fake segment."""
     fake = belief.p_fake > 0.5
     confidence = round(max(belief.p_fake, 1 - belief.p_fake), 4)
     action: Action = {"action_type": "final_classify", "label": int(fake), "confidence": confidence}
-    return action | {"segment": _suspect(belief)} if fake else action
+    return action | {"segment": _suspect(belief)} if fake and spliced else action
 
 
 def _suspect(belief: Belief) -> int:
@@ -113,7 +124,7 @@ class BlindPolicy(Policy):
     """Measures nothing, and states even odds."""
 
     def act(self, case: Case) -> Action:
-        return _verdict(Belief(0.5, ()))
+        return _verdict(Belief(0.5, ()), spliced=False)
 
 
 class PlanPolicy(Policy):
@@ -131,7 +142,7 @@ class PlanPolicy(Policy):
             for measurement in self.plan(case):
                 if measurement not in taken:
                     return _measure(*measurement)
-        return _verdict(self.model.belief(case))
+        return _verdict(self.model.belief(case), self.model.training.spliced)
 
 
 class ExhaustivePolicy(PlanPolicy):
@@ -159,11 +170,16 @@ class FixedPolicy(PlanPolicy):
     def __init__(self, model: TaskModel, price_weight: float = 1.0) -> None:
         super().__init__(model)
         self.price_weight = price_weight
-        for channel, length in product(model.training.voices, model.training.lengths):
-            model.best_plan(channel, length, price_weight)
+        groups = product(model.training.voices, model.training.lengths)
+        self._plans = [model.best_plan(channel, length, price_weight) for channel, length in groups]
+
+    def estimate(self) -> tuple[float, float]:
+        """What it spends and its skill on the practice calls, as means over the channels and lengths."""
+        spent, skill = np.mean([(plan.spent, plan.skill) for plan in self._plans], axis=0).round(4).tolist()
+        return spent, skill
 
     def plan(self, case: Case) -> Sequence[Measurement]:
-        return self.model.best_plan(case["channel"], case["segments"], self.price_weight)
+        return self.model.best_plan(case["channel"], case["segments"], self.price_weight).measurements
 
 
 def fixed_frontier(model: TaskModel) -> list[FixedPolicy]:
@@ -216,6 +232,7 @@ class PlannerPolicy(Policy):
         decision = self._decide(case["channel"], case["segments"], _readings(case))
         if not isinstance(decision, Belief):
             return _measure(*decision)
-        suspect = _suspect(decision) if self.model.training.spliced else None
+        spliced = self.model.training.spliced
+        suspect = _suspect(decision) if spliced else None
         at_limit = len(case["readings"]) >= min(MAX_MEASUREMENTS, case["segments"] * len(case["tools"]))
-        return _verdict(decision) | {"reasoning": explain(case, decision.p_fake, suspect, at_limit)}
+        return _verdict(decision, spliced) | {"reasoning": explain(case, decision.p_fake, suspect, at_limit)}

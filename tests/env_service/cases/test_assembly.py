@@ -98,7 +98,8 @@ def test_without_speakers_a_voice_is_one_recording(tmp_path):
     case_set = write_voices(tmp_path, [{**row, "speaker": ""} for rows in voices for row in rows])
     for case in cases(case_set, "whole_call", 100):
         (recording,) = set(column(case_set, case, "recording"))
-        assert describe_case(case_set, case)["speaker"] == f"recording {recording}"
+        about = describe_case(case_set, case)
+        assert (about["speaker"], about["speaker_is_named"]) == (f"recording {recording}", "no")
     for case in cases(case_set, "spliced_call", 100):
         assert sorted(Counter(column(case_set, case, "recording")).values()) == [1, len(case.rows) - 1]
 

@@ -113,6 +113,7 @@ def test_a_copy_fills_only_an_empty_folder(tmp_path):
         ({"channels": ["clean"]}, 'unknown channel "compressed"'),
         ({"segments": []}, "at least one segment"),
         ({"segments": voice("ann", 1) * 3}, "two segments have the id"),
+        ({"segments": voice("ann lee", 3)}, "an id with no spaces"),
         ({"segments": voice("ann", 3, label="maybe")}, 'unknown label "maybe"'),
         ({"segments": voice("ann", 3, original=None)}, '"original"'),
         ({"segments": voice("ann", 3, split="")}, "a split's name"),

@@ -141,6 +141,8 @@ def _check_segment(row: int, segment: Mapping[str, Any]) -> None:
     for column in _TIME_COLUMNS:
         if column not in segment:
             raise DatasetError(f"segment {row} has no column {quoted(column)}")
+    if not segment["id"] or " " in segment["id"]:  # A case lists its segments' ids with spaces between them.
+        raise DatasetError(f"segment {row} needs an id with no spaces, not {quoted(segment['id'])}")
     if segment["label"] not in LABEL_NAMES:
         raise DatasetError(f"segment {row}: {unknown('label', segment['label'], LABEL_NAMES)}")
 

@@ -1,0 +1,158 @@
+import asyncio
+import re
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from agent_client import AsyncClient
+from agent_client.agents.cases.agents import fit_task_model
+from agent_client.agents.cases.policies import (
+    BlindPolicy,
+    ExhaustivePolicy,
+    FixedPolicy,
+    OneMeasurementPolicy,
+    PlannerPolicy,
+    TaskModel,
+    fixed_frontier,
+)
+from agent_client.agents.cases.training import CaseTrainingCollector
+from tests.case_sets import voice, write_voices
+from voiceenv.dataset.case_sets.reading import open_case_set
+from voiceenv.dataset.synthetic import write_synthetic
+
+TASKS = ("whole_call", "spliced_call")
+
+
+def with_client(data, work):
+    async def run():
+        async with AsyncClient(data=data) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def play(data, task, policy, episodes=600, split="validation"):
+    async def one(client, seed):
+        episode, actions = await client.reset(task, seed=seed, split=split), []
+        while not episode.done:
+            case = episode.observation.case
+            actions.append(policy.act(case))
+            *_, info = await episode.step(actions[-1])
+        return SimpleNamespace(case=case, plan=actions[:-1], verdict=actions[-1], **info)
+
+    return with_client(data, lambda client: asyncio.gather(*(one(client, seed) for seed in range(episodes))))
+
+
+def mean(played, name="net_skill"):
+    return np.mean([getattr(episode, name) for episode in played])
+
+
+@pytest.fixture(scope="module")
+def models(case_data):
+    async def fit(client):
+        return {task: await fit_task_model(await client.spec(task), client) for task in TASKS}
+
+    return with_client(case_data, fit)
+
+
+@pytest.fixture(scope="module", params=TASKS)
+def game(request, case_data, models):
+    task, model = request.param, models[request.param]
+    policies = {"planner": PlannerPolicy(model), "fixed": FixedPolicy(model), "exhaustive": ExhaustivePolicy(model)}
+    played = {name: play(case_data, task, policy) for name, policy in policies.items()}
+    return SimpleNamespace(task=task, model=model, policies=policies, **played)
+
+
+def test_training_holds_each_train_segment_once_under_its_own_label(case_data, models):
+    case_set = open_case_set(case_data)
+    rows = zip(case_set.segments(), case_set.readings()[:, 0], strict=True)
+    train = [(row["label"] == "fake", str(readings)) for row, readings in rows if row["split"] == "train"]
+    voices = models["whole_call"].training.voices["clean"]
+    learnt = [(voice.fake, str(readings)) for voice in voices for readings in voice.readings]
+    assert set(learnt) <= set(train)
+    assert 0.9 * len(train) < len(learnt) <= len(train)
+
+
+def test_choosing_beats_every_plan_that_ignores_what_it_sees(case_data, game):
+    gaps = np.array([a.net_skill - b.net_skill for a, b in zip(game.planner, game.fixed, strict=True)])
+    assert gaps.mean() > 1.96 * gaps.std() / np.sqrt(len(gaps))
+    others = [play(case_data, game.task, OneMeasurementPolicy(game.model, tool)) for tool in game.model.tools]
+    assert mean(game.planner) > mean(game.exhaustive)
+    assert mean(game.fixed) > max(map(mean, others))
+
+
+def test_blind_has_no_skill_and_spends_nothing(case_data):
+    played = play(case_data, "spliced_call", BlindPolicy(), 10)
+    assert {(episode.net_skill, episode.measurements) for episode in played} == {(0, 0)}
+
+
+def test_exhaustive_takes_all_it_may_with_the_most_accurate_tool_first(game):
+    for episode in game.exhaustive:
+        segments = episode.case["segments"]
+        expected = ["neural"] * segments + ["excitation"] * segments + ["voice_quality"] * segments
+        assert [action["tool"] for action in episode.plan] == expected[:16]
+
+
+def test_fixed_has_one_plan_for_each_channel_and_length_and_the_planner_has_many(game):
+    def plans(played):
+        return {(episode.case["channel"], episode.case["segments"], str(episode.plan)) for episode in played}
+
+    assert len(plans(game.fixed)) == 15
+    assert len(plans(game.planner)) > 60
+
+
+def test_the_frontier_buys_more_skill_as_it_spends_more_and_holds_the_fixed_policy(game):
+    points = [policy.estimate() for policy in fixed_frontier(game.model)]
+    assert len(points) > 3 and (np.diff(points, axis=0) > 0).all()
+    assert max(points, key=lambda point: point[1] - point[0]) == game.policies["fixed"].estimate()
+
+
+def test_the_planner_states_its_belief_and_explains_it_from_its_own_readings(game):
+    for episode in game.planner:
+        belief, text = game.policies["planner"].belief(episode.case), episode.verdict["reasoning"]
+        assert episode.confidence == pytest.approx(max(belief.p_fake, 1 - belief.p_fake))
+        assert float(re.search(r"([\d.]+)%\.$", text)[1]) == pytest.approx(100 * belief.p_fake, abs=0.51)
+        taken = {(reading["tool"], reading["value"], reading["segment"]) for reading in episode.case["readings"]}
+        for tool, value, segment in re.findall(r"(\w+) read ([-+][\d.]+) on segment (\d)", text):
+            assert (tool, float(value), int(segment)) in taken
+        assert " read " in text and len(text) < 600
+    assert len({episode.verdict["reasoning"] for episode in game.planner}) > 0.6 * len(game.planner)
+
+
+def test_the_planner_names_the_fake_segment_where_there_is_only_one(game):
+    found = [episode for episode in game.planner if episode.true_label == episode.predicted_label == 1]
+    if game.task == "spliced_call":
+        assert np.mean([episode.located for episode in found]) > 0.8
+    else:
+        assert {episode.located for episode in found} == {None}
+
+
+def test_the_planner_starts_an_investigation_whose_first_step_cannot_pay(models):
+    training = models["spliced_call"].training
+    model = TaskModel(
+        replace(training, prices=dict.fromkeys(training.prices, 0.08), voices={"clean": training.voices["clean"]})
+    )
+    case = {"channel": "clean", "segments": 8, "tools": model.tools, "readings": []}
+    assert model.outlook("clean", 8, ()).gains.max() < 0.08
+    assert PlannerPolicy(model).act(case)["action_type"] == "measure"
+
+
+def test_fitting_again_gives_the_same_actions(case_data, game):
+    again = play(case_data, game.task, PlannerPolicy(TaskModel(game.model.training)), 40)
+    assert [(e.plan, e.verdict) for e in again] == [(e.plan, e.verdict) for e in game.planner[:40]]
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("speakers", "value"), [(2, 1.0), (12, np.nan), (12, 0.0)])
+def test_with_too_little_to_learn_from_they_spend_nothing_and_state_a_half(tmp_path, task, speakers, value):
+    write_synthetic(tmp_path, 40)
+    voices = [voice(f"s{number}", 2, generator) for number in range(speakers) for generator in ("", "vocoder")]
+    write_voices(tmp_path, *voices, readings=np.full((4 * speakers, 3, 1), value))
+    training = with_client(
+        tmp_path, lambda client: CaseTrainingCollector(client, "", 200).collect(task, task != TASKS[0])
+    )
+    for policy in (PlannerPolicy, FixedPolicy):
+        played = play(tmp_path, task, policy(TaskModel(training)), 12, "train")
+        assert mean(played, "spent") == 0 and mean(played, "confidence") == pytest.approx(0.5, abs=0.01)
