@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from agent_client.agents.base import Agent
-from agent_client.agents.catalogue import REFERENCE, agent_named
+from agent_client.agents.catalogue import agents_named, reference_agents
 from agent_client.agents.llm import Llm
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.async_client import AsyncClient
@@ -24,6 +24,7 @@ from agent_client.evaluation.runner import Runner, plan_run
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import FORFEITED, Transcript
 from voiceenv.errors import VoiceEnvError
+from voiceenv.games import CLASSIC, offline_spec
 from voiceenv.rpc import loops
 from voiceenv_cli.episode_output import EpisodeLog, ProgressBar
 from voiceenv_cli.result_tables import results_table
@@ -51,7 +52,8 @@ class EvaluationJob:
         stdout = sys.stdout
         with ExitStack() as held:
             held.enter_context(redirect_stdout(sys.stderr))  # What a user's agent prints is no part of the results.
-            asked = [agent_named(name, self.llm) for name in self.agents]
+            specs = [spec for spec in map(offline_spec, self.tasks) if spec]
+            asked = agents_named(self.agents, specs, lambda: [self.llm()])
             with ExitStack() as services:
                 target = self.target or services.enter_context(local_services(self.data))
                 log = (sys.stderr if self.as_json else stdout) if self.log else None
@@ -74,7 +76,7 @@ class EvaluationJob:
     ) -> tuple[Run, RunFolder | None]:
         models = [agent for agent in asked if isinstance(agent, Llm)]
         beside = ("blind", "learned") if self.out or models else ("blind",)
-        baselines = [REFERENCE[name]() for name in beside if name not in self.agents]
+        baselines = [reference_agents(CLASSIC)[name]() for name in beside if name not in self.agents]
         try:
             async with AsyncClient(target, data=self.data if self.target else None) as client:
                 game = await client.describe()
@@ -88,7 +90,7 @@ class EvaluationJob:
 
                     def on_episode(record: Transcript) -> None:
                         if folder:
-                            folder.append(record, durable=record["agent"] not in REFERENCE)
+                            folder.append(record, durable=record["agent"] not in reference_agents(CLASSIC))
                         if log:
                             log.add(record)
                         if record["status"] == FORFEITED and record["agent"] not in forfeits:

@@ -1,4 +1,4 @@
-"""Fields the reference agents for the dashboard. Its routes are the dashboard's own, and no public interface."""
+"""Runs the classic reference agents for the dashboard. These routes are not a public interface."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -10,30 +10,32 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agent_client.async_client import AsyncClient
-from voiceenv.classic.tasks import Components, Task, task_named
 from voiceenv.errors import RequestError, unknown
-from voiceenv.v1 import env_pb2 as pb
+from voiceenv.games import CLASSIC
+from voiceenv.specs import TaskSpec
 from voiceenv_gateway.documents import JsonObject
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.responses import json_response
 from voiceenv_gateway.upstream import Upstream, own_token
 
-if TYPE_CHECKING:  # They load NumPy, which a gateway that nobody watches can do without.
+if TYPE_CHECKING:  # The agents load NumPy, so they are imported only when the dashboard asks for one.
     from agent_client.agents.base import Agent
     from agent_client.agents.recorder import EpisodeRecorder
 
 T = TypeVar("T")
 
 MAX_EPISODES = 300  # For one agent's results on one task.
-_KEPT = 96  # Fitted agents and results: every task's, on four versions of the dataset.
+_KEPT = 96  # The cache has room for every task's fitted agents and results, on four versions of the dataset.
 
 
 class ReferenceAgents:
+    """Fits each agent when it is first asked for, and caches the fits and their results."""
+
     def __init__(self, env: JsonEnv, upstream: Upstream) -> None:
         self._env, self._upstream = env, upstream
         target = upstream.endpoint
         ca_file = target.ca_file if target.target.startswith("grpcs://") else None
-        # A client of its own, so that players never queue behind the episodes of a fit.
+        # The agents have a client of their own, so that players never queue behind the episodes of a fit.
         self._client = AsyncClient(target.target, token=target.token, ca_file=ca_file)
         self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
 
@@ -41,56 +43,59 @@ class ReferenceAgents:
         return [Route("/web/agent/actions", self._actions), Route("/web/agent/results", self._results)]
 
     async def _actions(self, request: Request) -> Response:
-        """What an agent does in one episode, for the page to replay."""
+        """Return what an agent does in one episode, for the page to replay."""
         reset = dict(request.query_params)
         name = reset.pop("agent", "")
         start = await self._env.reset(reset)
-        task, setup = task_named(start.observation.task_name), start.transition.setup
-        dataset = (await self._upstream.describe(fingerprint=setup.dataset_fingerprint)).dataset
+        setup = start.transition.setup
+        spec = await self._spec(start.observation.task_name, setup.dataset_fingerprint)
         with own_token():
-            seat = await self._play(await self._fitted(name, task, dataset), task, dataset, setup.split, setup.seed)
-        return json_response({"actions": [step["action"] for step in seat.steps]})
+            recorder = await self._play(await self._fitted(name, spec), spec, setup.split, setup.seed)
+        return json_response({"actions": [step["action"] for step in recorder.steps]})
 
     async def _results(self, request: Request) -> Response:
-        task = task_named(request.query_params.get("task_name"))
-        dataset = (await self._upstream.describe()).dataset
+        """Return the mean results of each reference agent on one task."""
+        spec = await self._spec(request.query_params.get("task_name", ""))
         with own_token():
-            return json_response(await self._once((task, dataset.fingerprint), lambda: self._measure(task, dataset)))
+            return json_response(await self._once(spec, lambda: self._evaluate(spec)))
 
-    async def _measure(self, task: Task, dataset: pb.DatasetSummary) -> JsonObject:
-        passes = {split.name: split.pass_length for split in dataset.splits}
-        split = "test" if passes.get("test") else "train"
-        seeds, agents = range(min(passes.get(split, 0), MAX_EPISODES) or 1), {}
+    async def _spec(self, task_name: str, fingerprint: str = "") -> TaskSpec:
+        """Return a classic task's spec. It is asked for with the visitor's token, so that a wrong one is rejected."""
+        described = await self._upstream.describe(fingerprint=fingerprint)
+        specs = {spec.name: spec for spec in described.task_specs if spec.game == CLASSIC}
+        if task_name not in specs:
+            raise RequestError(unknown("task", task_name, specs), field="task_name")
+        return TaskSpec.from_message(specs[task_name])
+
+    async def _evaluate(self, spec: TaskSpec) -> JsonObject:
+        split = "test" if "test" in spec.splits else "train"
+        seeds, agents = range(min(spec.splits.get(split, 0), MAX_EPISODES) or 1), {}
         for name in _catalogue():
-            agent = await self._fitted(name, task, dataset)
-            seats = await asyncio.gather(*(self._play(agent, task, dataset, split, seed) for seed in seeds))
-            agents[name] = _means([seat.info for seat in seats])
+            agent = await self._fitted(name, spec)
+            recorders = await asyncio.gather(*(self._play(agent, spec, split, seed) for seed in seeds))
+            agents[name] = _means([recorder.info for recorder in recorders])
         return {"split": split, "episodes": len(seeds), "agents": agents}
 
-    async def _fitted(self, name: str, task: Task, dataset: pb.DatasetSummary) -> "Agent":
-        from agent_client.agents.classic.training_data import TrainingDataCollector
-
+    async def _fitted(self, name: str, spec: TaskSpec) -> "Agent":
         if name not in _catalogue():
             raise RequestError(unknown("agent", name, _catalogue()), field="agent")
 
         async def fit() -> "Agent":
             agent = _catalogue()[name]()
-            await agent.prepare(task, TrainingDataCollector(self._client, dataset))
+            await agent.prepare(spec, self._client)
             return agent
 
-        return await self._once((name, task, dataset.fingerprint), fit)
+        return await self._once((name, spec), fit)
 
-    async def _play(
-        self, agent: "Agent", task: Task, dataset: pb.DatasetSummary, split: str, seed: int
-    ) -> "EpisodeRecorder":
+    async def _play(self, agent: "Agent", spec: TaskSpec, split: str, seed: int) -> "EpisodeRecorder":
         from agent_client.agents.recorder import EpisodeRecorder
 
-        episode = await self._client.reset(task.name, seed=seed, split=split, fingerprint=dataset.fingerprint)
-        await agent.play(seat := EpisodeRecorder(episode, keep_text=False))
-        return seat
+        episode = await self._client.reset(spec.name, seed=seed, split=split, fingerprint=spec.dataset_fingerprint)
+        await agent.play(recorder := EpisodeRecorder(episode, spec, keep_text=False))
+        return recorder
 
     async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Every visitor shares one job, which outlives a visitor who leaves. One that failed is run again."""
+        """Run `work` once for all visitors. It goes on if a visitor leaves, and is run again only if it failed."""
         job = self._jobs.pop(key, None)
         if job is None or (job.done() and job.exception()):
             job = asyncio.create_task(work())
@@ -108,9 +113,9 @@ class ReferenceAgents:
 
 
 def _catalogue() -> dict[str, type["Agent"]]:
-    from agent_client.agents.catalogue import REFERENCE
+    from agent_client.agents.catalogue import reference_agents
 
-    return dict(REFERENCE)
+    return reference_agents(CLASSIC)
 
 
 def _means(infos: list[JsonObject]) -> JsonObject:
@@ -118,5 +123,7 @@ def _means(infos: list[JsonObject]) -> JsonObject:
         "skill": fmean(info["skill"] for info in infos),
         "score": fmean(info["score"] for info in infos),
         "accuracy": fmean(info["correct"] for info in infos),
-        "components": {name: fmean(info["grader_breakdown"][name] for info in infos) for name in Components._fields},
+        "components": {
+            name: fmean(info["grader_breakdown"][name] for info in infos) for name in infos[0]["grader_breakdown"]
+        },
     }

@@ -1,1 +1,1 @@
-"""The players that `voiceenv eval` can field."""
+"""The agents that `voiceenv eval` can run: the reference agents of each game, language models and users' own."""

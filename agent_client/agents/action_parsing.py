@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from voiceenv.classic.actions import ACTION_TYPES, CLASSIFY
 from voiceenv.errors import ActionError, quoted
 from voiceenv.features import FAKE, REAL
+from voiceenv.specs import TaskSpec
+from voiceenv.verdicts import CLASSIFY
 
 Action = dict[str, Any]
 
@@ -28,14 +29,14 @@ _MOST_OBJECTS = 30  # Bounds the work on a reply that loops.
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
-def actions_in_text(text: str) -> list[Action]:
+def actions_in_text(text: str, spec: TaskSpec) -> list[Action]:
     """The actions that a reply with no tool call asks for, in order. At least one."""
     text = _without_thinking(text)
-    if (bare := text.strip("`*\"'(). \n")) in ACTION_TYPES:
+    if (bare := text.strip("`*\"'(). \n")) in spec.actions:
         return [{"action_type": bare}]
     actions: list[Action] = []
     for part in ("\n".join(_FENCED.findall(text)), text):  # Beside a fence, the rest is commentary.
-        for action in map(_action, _objects(part)):
+        for action in (_action(fields, spec) for fields in _objects(part)):
             if action and action not in actions:
                 actions.append(action)
         if actions:
@@ -46,15 +47,15 @@ def actions_in_text(text: str) -> list[Action]:
     return actions
 
 
-def action_in_call(function: dict[str, Any]) -> Action:
+def action_in_call(function: dict[str, Any], spec: TaskSpec) -> Action:
     """The action of a tool call's "function"."""
     name = _name(function.get("name"))
-    if name != CLASSIFY:
+    if not _parameters(name, spec):
         return {"action_type": name}
     arguments = _decoded(function.get("arguments") or {})
     if not isinstance(arguments, dict):
         raise ActionError(f"the arguments {quoted(arguments)} are no JSON object")
-    return _action(_lowered(arguments) | {"action_type": name}) or {}
+    return _action(_lowered(arguments) | {"action_type": name}, spec) or {}
 
 
 def check_one_verdict(actions: list[Action]) -> None:
@@ -109,28 +110,33 @@ def _lowered(fields: dict[Any, Any]) -> dict[str, Any]:
     return {str(key).strip().lower(): value for key, value in fields.items()}
 
 
-def _action(fields: dict[Any, Any], depth: int = 0) -> Action | None:
+def _action(fields: dict[Any, Any], spec: TaskSpec, depth: int = 0) -> Action | None:
     fields = _lowered(fields)
     for key in _ARGUMENT_KEYS:
         if isinstance(arguments := _decoded(fields.get(key)), dict):
             fields = _lowered(arguments) | fields
     name = next((fields[key] for key in _NAME_KEYS if key in fields), CLASSIFY if "label" in fields else None)
     if isinstance(name, dict):
-        return _action(name, depth + 1) if depth < 2 else None
+        return _action(name, spec, depth + 1) if depth < 2 else None
     if name is None:
         return None
-    if (name := _name(name)) != CLASSIFY:
-        return {"action_type": name}
+    name = _name(name)
+    action = {"action_type": name} | {key: fields[key] for key in _parameters(name, spec) if key in fields}
+    if name != CLASSIFY:
+        return action
     reasoning = fields.get("reasoning", fields.get("reason"))
     if isinstance(reasoning, list) and all(isinstance(line, str) for line in reasoning):
         reasoning = " ".join(reasoning)
     label = fields.get("label")
-    return {
-        "action_type": name,
+    return action | {
         "label": _LABELS.get(label.strip().lower(), label) if isinstance(label, str) else label,
         "confidence": _confidence(fields.get("confidence")),
         "reasoning": reasoning.encode(errors="replace").decode() if isinstance(reasoning, str) else reasoning,
     }
+
+
+def _parameters(name: Any, spec: TaskSpec) -> dict[str, Any]:
+    return spec.actions[name].schema["properties"] if isinstance(name, str) and name in spec.actions else {}
 
 
 def _name(name: Any) -> Any:

@@ -1,55 +1,59 @@
 """The base class of every agent that `voiceenv eval` can run."""
 
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Callable
+from typing import Any
 
 from agent_client.agents.recorder import EpisodeRecorder
-from voiceenv.classic.actions import CLASSIFY
-from voiceenv.classic.tasks import Task
+from agent_client.async_client import AsyncClient
 from voiceenv.errors import VoiceEnvError
-
-if TYPE_CHECKING:
-    from agent_client.agents.classic.training_data import TrainingDataCollector
+from voiceenv.specs import TaskSpec
+from voiceenv.verdicts import CLASSIFY
 
 
 class AgentFailure(VoiceEnvError):
-    """The episode could not be played, through no choice of the policy's. It is recorded and never scored."""
+    """An episode could not be played, for a reason that was not the policy's choice. It is recorded but not scored."""
 
 
 class Agent:
-    """Plays any number of episodes at once, each as if it were the only one."""
+    """A policy as the runner sees it. One instance plays many episodes at once, and they must not affect each other."""
 
-    name: str
-    reference = False  # Free, quick, and never failing.
-    give_up_after = 0  # Failed episodes in a row that end the run. 0 is no limit.
+    name: str  # The agent's key in a run.
+    reference = False  # A reference agent is free and quick, and its episodes never fail.
+    give_up_after = 0  # The runner stops the agent after this many failed episodes in a row. 0 means no limit.
+
+    # Shows the user one line, such as the reason for a wait. The runner replaces it.
+    notify: Callable[[str], None] = staticmethod(lambda line: print(line, file=sys.stderr))
 
     @property
     def title(self) -> str:
-        """What a reader knows it as: for a language model, the model's name."""
+        """The name for tables. For a language model it is the model's name."""
         return self.name
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Whatever its results depend on, for a run's record. Never a secret."""
+        """Everything that the agent's results depend on. It is saved with the run, so it must hold no secret."""
         return {}
 
-    async def prepare(self, task: Task, collector: "TrainingDataCollector") -> None:
-        """Called once, before the first episode of a task."""
+    @property
+    def adaptations(self) -> list[str]:
+        """What the agent has changed so far in this run to suit its endpoint."""
+        return []
+
+    async def prepare(self, spec: TaskSpec, client: AsyncClient) -> None:
+        """Get ready for a task, before its first episode. An agent may play train episodes through `client`."""
 
     async def play(self, recorder: EpisodeRecorder) -> None:
-        """Returning before the episode is over forfeits it."""
+        """Play one episode. Returning before it is over forfeits it, and raising AgentFailure leaves it unscored."""
         raise NotImplementedError
 
     async def close(self) -> None:
-        """Called once, after the last episode."""
+        """Release what the agent holds, after its last episode."""
 
 
-def verdict(p_fake: float, grounds: str) -> dict[str, Any]:
-    """The action that states a probability of fake."""
+def verdict_action(p_fake: float, reasoning: str, segment: int | None = None) -> dict[str, Any]:
+    """Return the action that states a probability of fake. `segment` says where the fake is, in a case."""
     p_fake = round(p_fake, 4)  # The last bits of a fit differ between processors.
-    fake = p_fake > 0.5
-    return {
-        "action_type": CLASSIFY,
-        "label": int(fake),
-        "confidence": round(max(p_fake, 1 - p_fake), 4),
-        "reasoning": f"{grounds} the voice is {'synthetic' if fake else 'real'}.",
-    }
+    confidence = round(max(p_fake, 1 - p_fake), 4)
+    action = {"action_type": CLASSIFY, "label": int(p_fake > 0.5), "confidence": confidence, "reasoning": reasoning}
+    return action if segment is None else action | {"segment": segment}

@@ -1,26 +1,63 @@
-"""Agents by name."""
+"""Makes the agents that a user names."""
 
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Sequence
 
 from agent_client.agents.base import Agent
-from agent_client.agents.classic.blind import Blind
-from agent_client.agents.classic.learned import Learned
-from agent_client.agents.classic.tally import Tally
 from agent_client.agents.custom import Custom
 from agent_client.agents.llm import Llm, ScriptedLlm
 from agent_client.agents.llm_settings import LlmSettings
-from voiceenv.errors import SetupError, unknown
+from voiceenv.errors import SetupError, quoted, unknown
+from voiceenv.games import CASES, CLASSIC
+from voiceenv.specs import TaskSpec
 
-REFERENCE = {agent.name: agent for agent in (Blind, Tally, Learned)}
 LANGUAGE_MODELS = {agent.name: agent for agent in (Llm, ScriptedLlm)}
 
+# Each package has a tuple named REFERENCE_AGENTS. It is imported only when its game is played.
+_REFERENCE_PACKAGES = {CLASSIC: "agent_client.agents.classic", CASES: "agent_client.agents.cases"}
 
-def agent_named(name: str, llm: Callable[[], LlmSettings]) -> Agent:
-    """`llm` is called only for an agent that needs it, so that its settings trouble no other."""
-    if name in REFERENCE:
-        return REFERENCE[name]()
-    if name in LANGUAGE_MODELS:
-        return LANGUAGE_MODELS[name](llm())
-    if ":" in name:
-        return Custom(name)
-    raise SetupError(unknown("agent", name, [*REFERENCE, *LANGUAGE_MODELS, "MODULE:CLASS"]), field="agent")
+
+def reference_agents(game: str) -> dict[str, type[Agent]]:
+    """Return the reference agents of a game by name. A game that this release does not know has none."""
+    if game not in _REFERENCE_PACKAGES:
+        return {}
+    package = importlib.import_module(_REFERENCE_PACKAGES[game])
+    return {agent.name: agent for agent in getattr(package, "REFERENCE_AGENTS", ())}
+
+
+def agents_named(
+    names: Sequence[str], specs: Sequence[TaskSpec], llm: Callable[[], Sequence[LlmSettings]], timeout: float = 120.0
+) -> list[Agent]:
+    """Make the agents of a run on the tasks `specs`, which are all of one game.
+
+    `llm` returns the settings of each model. It is called only if a language model plays, so that a wrong setting
+    stops no other run. `timeout` is the time limit for each step of a user's own agent, in seconds.
+    """
+    game = specs[0].game
+    agents: list[Agent] = []
+    for name in names:
+        if name in LANGUAGE_MODELS:
+            agents += _language_models(LANGUAGE_MODELS[name], llm(), specs)
+        elif ":" in name:
+            agents.append(Custom(name))
+        elif name in reference_agents(game):
+            agents.append(reference_agents(game)[name]())
+        else:
+            raise SetupError(_why_unknown(name, game), field="agent")
+    return agents
+
+
+def _language_models(kind: type[Llm], models: Sequence[LlmSettings], specs: Sequence[TaskSpec]) -> list[Llm]:
+    agents = [kind(settings, specs) for settings in {settings.model: settings for settings in models}.values()]
+    if len(agents) > 1:
+        for agent in agents:
+            agent.name = f"{kind.name} ({agent.llm.model})"
+    return agents
+
+
+def _why_unknown(name: str, game: str) -> str:
+    allowed = [*reference_agents(game), *LANGUAGE_MODELS, "MODULE:CLASS"]
+    for other in _REFERENCE_PACKAGES:
+        if name in reference_agents(other):
+            return f"the agent {quoted(name)} plays only the suite {other}; allowed in {game}: {', '.join(allowed)}"
+    return unknown("agent", name, allowed)

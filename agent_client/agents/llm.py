@@ -2,18 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from agent_client.agents.action_parsing import Action, action_in_call, actions_in_text, check_one_verdict
 from agent_client.agents.base import Agent
 from agent_client.agents.chat import Chat, Reply, UnsupportedRequest
+from agent_client.agents.classic.playing import standard_actions
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.agents.recorder import EpisodeRecorder
-from voiceenv.classic.actions import CLASSIFY, DESCRIPTIONS, argument_schema, standard_steps
-from voiceenv.classic.tasks import TASKS
-from voiceenv.classic.text import PROMPT
+from agent_client.agents.usage import Usage
 from voiceenv.errors import ActionError
+from voiceenv.specs import TaskSpec
+from voiceenv.verdicts import CLASSIFY
 
 MAX_MISTAKES = 3  # Sent back to the model in one episode. The next forfeits it.
 
@@ -33,8 +35,8 @@ class Llm(Agent):
     name, give_up_after = "llm", 10
     scripted = False
 
-    def __init__(self, settings: LlmSettings) -> None:
-        self.llm, self._chat = settings, Chat(settings)
+    def __init__(self, settings: LlmSettings, specs: Sequence[TaskSpec]) -> None:
+        self.llm, self._specs, self._chat = settings, specs, Chat(settings)
 
     @property
     def title(self) -> str:
@@ -42,13 +44,17 @@ class Llm(Agent):
 
     @property
     def settings(self) -> dict[str, Any]:
-        words = json.dumps([PROMPT, _HOW_TO_REPLY, _VERDICT_ONLY, _options(SCHEMA, [CLASSIFY]), MAX_MISTAKES])
+        parts = (
+            [s.prompt, _HOW_TO_REPLY, _VERDICT_ONLY, _options(s, SCHEMA, [CLASSIFY]), MAX_MISTAKES] for s in self._specs
+        )
+        words = "".join(sorted(set(map(json.dumps, parts))))
         kept = {name: getattr(self.llm, name) for name in ("model", "temperature", "max_tokens", "tools")}
         return {"api_base_url": self.llm.address, **kept, "prompt": hashlib.sha256(words.encode()).hexdigest()[:16]}
 
     async def play(self, recorder: EpisodeRecorder) -> None:
         if self.scripted:
-            await recorder.take(*standard_steps(TASKS[recorder.observation.task_name]))
+            for action in standard_actions(recorder.spec):
+                await recorder.step(action)
         await _Conversation(self._chat, self.llm, recorder, self.scripted).run()
 
     async def close(self) -> None:
@@ -66,24 +72,25 @@ class _Conversation:
         self._chat, self._settings, self._recorder, self._verdict_only = chat, settings, recorder, verdict_only
         self._output_mode = TOOLS if settings.tools else SCHEMA
         self._calls = self._mistakes = 0
+        self._spec = recorder.spec
+        self._usage = recorder.usage = Usage()
         opening = recorder.observation.to_text() + (f"\n{_VERDICT_ONLY}" if verdict_only else "")
         self._messages: list[dict[str, Any]] = [
-            {"role": "system", "content": PROMPT + _HOW_TO_REPLY},
+            {"role": "system", "content": recorder.spec.prompt + _HOW_TO_REPLY},
             {"role": "user", "content": opening},
         ]
 
     async def run(self) -> None:
         while not self._recorder.done and self._mistakes <= MAX_MISTAKES:
             reply = await self._ask()
-            if reply.tokens:
-                self._recorder.spend(*reply.tokens)
+            self._usage.add_request(dict(zip(("prompt", "completion"), reply.tokens or (), strict=False)), 0, "", None)
             await (self._answer_calls(reply) if reply.calls else self._answer_text(reply))
 
     async def _ask(self) -> Reply:
         allowed = [CLASSIFY] if self._verdict_only else self._recorder.observation.available_actions
         while True:
             try:
-                return await self._chat.complete(self._messages, **_options(self._output_mode, allowed))
+                return await self._chat.complete(self._messages, **_options(self._spec, self._output_mode, allowed))
             except UnsupportedRequest:
                 if self._output_mode == PLAIN:
                     raise
@@ -91,7 +98,7 @@ class _Conversation:
 
     async def _answer_text(self, reply: Reply) -> None:
         try:
-            actions = actions_in_text(reply.text)
+            actions = actions_in_text(reply.text, self._spec)
         except ActionError as error:
             if self._output_mode == TOOLS and not self._calls:  # The server may be one that ignores tools.
                 self._output_mode = SCHEMA
@@ -103,7 +110,7 @@ class _Conversation:
     async def _answer_calls(self, reply: Reply) -> None:
         calls = [self._for_history(call) for call in reply.calls]
         try:
-            actions = [action_in_call(call["function"]) for call in reply.calls]
+            actions = [action_in_call(call["function"], self._spec) for call in reply.calls]
             check_one_verdict(actions)
         except ActionError as error:
             answers = [self._refuse(error, reply)]
@@ -152,14 +159,17 @@ class _Conversation:
         return call | {"id": call.get("id") or f"call{self._calls:05}", "type": "function", "function": function}
 
 
-def _options(way: int, allowed: list[str]) -> dict[str, Any]:
+def _options(spec: TaskSpec, way: int, allowed: list[str]) -> dict[str, Any]:
     if way == TOOLS:
-        tools = [{"name": n, "description": DESCRIPTIONS[n], "parameters": argument_schema(n)} for n in allowed]
+        tools = [
+            {"name": n, "description": spec.actions[n].description, "parameters": spec.actions[n].schema}
+            for n in allowed
+        ]
         return {"tools": [{"type": "function", "function": tool} for tool in tools]}
     if way == PLAIN:
         return {}
     # One flat object, which every server's grammar can express. The reasoning comes before what it leads to.
-    verdict = argument_schema(CLASSIFY)["properties"]
+    verdict = spec.actions[CLASSIFY].schema["properties"]
     properties = {
         "action_type": {"type": "string", "enum": allowed},
         "reasoning": verdict["reasoning"] | {"maxLength": 500},

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from agent_client.agents.base import Agent, AgentFailure
-from agent_client.agents.classic.training_data import TrainingDataCollector
 from agent_client.agents.recorder import EpisodeRecorder
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.run import Run, Settings
 from agent_client.evaluation.transcripts import FAILED, Key, Transcript, transcript
-from voiceenv.classic.tasks import TASKS
 from voiceenv.errors import DatasetError, RequestError, unknown
 from voiceenv.limits import MAX_SEED
+from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
 
 _REFERENCE_CONCURRENCY = 512  # Enough to keep both services busy.
@@ -64,7 +63,8 @@ class Runner:
         *,
         keep_text: bool,
     ) -> None:
-        self._client, self._teacher, self._run = client, TrainingDataCollector(client, dataset), run
+        self._client, self._run = client, run
+        self._specs: dict[str, TaskSpec] = {}
         self._on_episode, self._concurrency, self._keep_text = on_episode, concurrency, keep_text
         self._failures_in_a_row = 0
 
@@ -73,7 +73,8 @@ class Runner:
         run, self._failures_in_a_row = self._run, 0
         for task in run.settings.tasks:
             if len(run.graded[agent.name, task]) < run.settings.episodes:
-                await agent.prepare(TASKS[task], self._teacher)
+                self._specs[task] = await self._client.spec(task, fingerprint=run.settings.dataset_fingerprint)
+                await agent.prepare(self._specs[task], self._client)
         keys = self._missing(agent.name)
         count = _REFERENCE_CONCURRENCY if agent.reference else self._concurrency
         workers = [asyncio.create_task(self._work(agent, keys)) for _ in range(count)]
@@ -106,7 +107,7 @@ class Runner:
         episode = await self._client.reset(
             key[1], seed=key[2], split=settings.split, fingerprint=settings.dataset_fingerprint, include_clip=True
         )
-        seat = EpisodeRecorder(episode, self._keep_text)
+        seat = EpisodeRecorder(episode, self._specs[key[1]], self._keep_text)
         try:
             await agent.play(seat)
         except AgentFailure as failure:

@@ -1,4 +1,4 @@
-"""Logistic regression that claims no more than it can show on speakers it was not fitted on."""
+"""Ridge logistic regression, tuned and calibrated by cross-validation over speakers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ Speakers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 FOLDS = 5
-PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)  # On half the squared weights, against the mean log loss.
-_DOUBT = 1.5  # Standard errors that a held-out slope must exceed to count at all.
-_Z_LIMIT = 4.0  # One wild measurement must not decide a verdict.
+PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)  # The loss is the mean log loss + penalty * |weights|^2 / 2.
+_DOUBT = 1.5  # Held-out scores count only if they are this many standard errors better than chance.
+_Z_LIMIT = 4.0  # Inputs are clipped to this, so that one outlier cannot decide a verdict.
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -22,12 +22,15 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def balanced(labels: Labels) -> Floats:
-    """Weights that give each class a half, as a pass does."""
+    """Return row weights that sum to a half in each class, as in an epoch of episodes."""
     return np.asarray(0.5 / np.bincount(labels, minlength=2)[labels])
 
 
 def folds(labels: Labels, speakers: Speakers) -> Iterator[Mask]:
-    """The rows to hold out in turn: whole speakers, spread evenly by class, always leaving both classes to fit on."""
+    """Yield the held-out rows of each fold of a stratified group k-fold, in which the groups are speakers.
+
+    A fold is skipped if the other rows lack a class.
+    """
     counts = np.zeros((speakers.max() + 1, 2))
     np.add.at(counts, (speakers, labels), balanced(labels))
     filled, fold_of = np.zeros((FOLDS, 2)), np.zeros(len(counts), np.intp)
@@ -41,7 +44,7 @@ def folds(labels: Labels, speakers: Speakers) -> Iterator[Mask]:
 
 
 def logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats | None = None) -> Floats:
-    """The weights of a ridge logistic regression with balanced classes, by Newton's method."""
+    """Return the weights of a ridge logistic regression with balanced classes, by Newton's method."""
     shares, ridge = balanced(labels), penalty * np.eye(inputs.shape[1])
     weights = np.zeros(inputs.shape[1]) if start is None else start
     for _ in range(50):
@@ -55,7 +58,12 @@ def logistic(inputs: Floats, labels: Labels, penalty: float, start: Floats | Non
 
 
 def calibration(held_out: Floats, labels: Labels, speakers: Speakers) -> float:
-    """The factor that turns held-out scores into log-odds of fake. It is 0 if their link to the label may be luck."""
+    """Return the factor that turns held-out scores into log-odds of fake, or 0 if they may be no better than luck.
+
+    The slope is Platt scaling with no intercept (Platt, 1999). z is the score test of that slope, with a variance
+    that is clustered by speaker (Liang and Zeger, 1986). The slope is shrunk by 1 - (c / z)^2, which is the
+    non-negative garrote (Breiman, 1995) with c = _MIN_Z_SCORE.
+    """
     spread = float(held_out.std())
     if not spread:
         return 0.0
@@ -74,16 +82,18 @@ def _design(z_scores: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Detector:
+    """A fitted and calibrated classifier, with its cross-validated results."""
+
     weights: Floats
-    held_out: Floats  # Each lesson's probability of fake, from a fit without its speaker.
-    skill: float  # Of those probabilities.
+    held_out: Floats  # Each train clip's probability of fake, from a fit without its speaker.
+    skill: float  # The skill of the held-out probabilities.
 
     def p_fake(self, z_scores: Floats) -> float:
         return float(sigmoid(_design(z_scores) @ self.weights))
 
 
 def fit_detector(z_scores: Floats, labels: Labels, speakers: Speakers) -> Detector:
-    """Cross-validation by speaker chooses the penalty and the calibration."""
+    """Fit a detector, choosing the penalty and the calibration by cross-validation over speakers."""
     inputs, shares = _design(z_scores), balanced(labels)
     logits = np.zeros((len(PENALTIES), len(labels)))
     for held in folds(labels, speakers):

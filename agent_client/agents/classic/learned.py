@@ -1,52 +1,62 @@
-"""The agent that is fitted on train episodes, and takes a further look when it expects that to pay."""
+"""The reference agent that fits a classifier on train episodes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from agent_client.agents.base import Agent, verdict
+from agent_client.agents.base import Agent
 from agent_client.agents.classic.fitting import Detector, Floats, balanced, fit_detector
+from agent_client.agents.classic.playing import explained_verdict
 from agent_client.agents.classic.training_data import TrainingDataCollector
 from agent_client.agents.recorder import EpisodeRecorder
+from agent_client.async_client import AsyncClient
 from voiceenv.classic.actions import ANALYZE, COMPARISON, SPECTRAL, TEMPORAL, History, standard_steps
 from voiceenv.classic.tasks import REALTIME_STEP_COST, TASKS, Task
 from voiceenv.features import N_FEATURES
 from voiceenv.observation import Observation
+from voiceenv.specs import TaskSpec
 
-_WORTH_ASKING_AGAIN = 0.01  # In streaming a step costs no skill, so this is only what makes it worth the wait.
+_MIN_STREAMING_GAIN = 0.01  # A step costs no skill in streaming, so this threshold only avoids pointless requests.
 
 
 @dataclass(frozen=True)
 class _Plan:
+    """The steps that are always taken, and those that are taken if their expected gain in skill is above `price`."""
+
     first: History
-    further: History  # Taken if the skill that it is expected to add is above `price`.
+    further: History
     price: float
 
 
 def _plan(task: Task) -> _Plan:
     if task.realtime:
         return _Plan((TEMPORAL, SPECTRAL), (COMPARISON,), REALTIME_STEP_COST)
-    if task.noise:  # There is room to ask for one kind again, so that kind takes the noisiest step.
-        return _Plan((SPECTRAL, COMPARISON, TEMPORAL, ANALYZE), (SPECTRAL,), _WORTH_ASKING_AGAIN)
+    if task.noise:  # One request can be repeated, so that request goes first, where the noise is greatest.
+        return _Plan((SPECTRAL, COMPARISON, TEMPORAL, ANALYZE), (SPECTRAL,), _MIN_STREAMING_GAIN)
     return _Plan(standard_steps(task), (), 0)
 
 
 @dataclass(frozen=True)
 class _Fit:
+    """One detector for the evidence of the first steps, and one for the evidence of all steps."""
+
     early: Detector
     late: Detector
-    gain: float  # Times `_uncertainty_weight`, the skill that the further look is expected to add.
+    gain: float  # This times `_uncertainty_weight` is the skill that the further steps are expected to add.
 
 
 class Learned(Agent):
+    """Classifies by ridge logistic regression, and requests more evidence when it expects that to pay."""
+
     name, reference = "learned", True
 
     def __init__(self) -> None:
         self._fits: dict[str, _Fit] = {}
 
-    async def prepare(self, task: Task, collector: TrainingDataCollector) -> None:
+    async def prepare(self, spec: TaskSpec, client: AsyncClient) -> None:
+        task = TASKS[spec.name]
         plan = _plan(task)
-        training = await collector.collect(task, plan.first + plan.further)
+        training = await TrainingDataCollector(client, spec).collect(plan.first + plan.further)
 
         def fit(steps: History) -> Detector:
             inputs = np.array([_inputs(observations[len(steps) - 1]) for observations in training.observations])
@@ -58,25 +68,25 @@ class Learned(Agent):
         self._fits[task.name] = _Fit(early, late, (late.skill - early.skill) / max(mean_weight, 1e-12))
 
     async def play(self, recorder: EpisodeRecorder) -> None:
-        task = TASKS[recorder.observation.task_name]
+        task = TASKS[recorder.spec.name]
         plan, fit = _plan(task), self._fits[task.name]
         await recorder.take(*plan.first)
         p_fake = fit.early.p_fake(_inputs(recorder.observation))
         if fit.gain * _uncertainty_weight(np.array(p_fake)) > plan.price:
             await recorder.take(*plan.further)
             p_fake = fit.late.p_fake(_inputs(recorder.observation))
-        await recorder.step(verdict(p_fake, "Judging by the spectral features, jitter, shimmer and HNR,"))
+        await recorder.step(explained_verdict(p_fake, "Judging by the spectral features, jitter, shimmer and HNR,"))
 
 
 def _uncertainty_weight(p_fake: Floats) -> Floats:
-    """A small change in the log-odds adds skill in proportion to this: most where the agent is least sure."""
+    """Return (p(1 - p))^2. The expected Brier gain from a small update of the log-odds is proportional to it."""
     return (p_fake * (1 - p_fake)) ** 2
 
 
 def _inputs(observation: Observation) -> Floats:
-    """The z-scores and, once compared, how far the clip is from both classes.
+    """Return the z-scores and, after a comparison, the clip's mean distance from the two classes.
 
-    Which class it is closer to is left out: the centroids were fitted on the lessons, so there that tells the label.
+    The closer class is left out. The centroids were fitted on the train clips, so it would leak their labels.
     """
     inputs = observation.features
     if seen := observation.comparison_result:

@@ -1,4 +1,4 @@
-"""Train episodes, played through the same API as any other, for the agents that are fitted."""
+"""Collects training data for the fitted agents, by playing train episodes through the public API."""
 
 import asyncio
 from dataclasses import dataclass
@@ -8,40 +8,43 @@ from numpy.typing import NDArray
 
 from agent_client.async_client import AsyncClient
 from voiceenv.classic.actions import History
-from voiceenv.classic.tasks import Task
 from voiceenv.errors import DatasetError
 from voiceenv.observation import Observation
 from voiceenv.speakers import speaker_of
-from voiceenv.v1 import env_pb2 as pb
+from voiceenv.specs import TaskSpec
 
-MAX_TRAINING_EPISODES = 2000  # Episodes a task. A pass is shuffled, so its start is a fair sample.
+MAX_TRAINING_EPISODES = 2000  # For each task. An epoch is shuffled, so its first episodes are a fair sample.
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """One entry for each distinct clip. A pass repeats the smaller class, and repeats would pose as more evidence."""
+    """One row for each distinct clip. An epoch repeats the smaller class, and repeats would overstate the evidence."""
 
-    observations: list[list[Observation]]  # After each step.
+    observations: list[list[Observation]]  # Each row has the observation after each step.
     labels: NDArray[np.uint8]
-    speakers: NDArray[np.intp]  # Numbered from 0. A clip with no speaker has a number to itself.
+    speakers: NDArray[np.intp]  # Speakers are numbered from 0. A clip with no speaker has a number of its own.
 
 
 class TrainingDataCollector:
-    def __init__(self, client: AsyncClient, dataset: pb.DatasetSummary) -> None:
-        self._client, self._fingerprint = client, dataset.fingerprint
-        self._pass = next((split.pass_length for split in dataset.splits if split.name == "train"), 0)
+    """Plays the train split of one task."""
 
-    async def collect(self, task: Task, steps: History) -> TrainingSet:
-        """What `steps` show of train clips, and their labels."""
-        if not self._pass:
+    def __init__(self, client: AsyncClient, spec: TaskSpec) -> None:
+        self._client, self._spec = client, spec
+
+    async def collect(self, steps: History) -> TrainingSet:
+        """Take the same steps on each train clip, and return the observations with the clips' labels."""
+        episodes = min(self._spec.splits.get("train", 0), MAX_TRAINING_EPISODES)
+        if not episodes:
             raise DatasetError("the dataset has no train split with both classes, so no agent can be fitted on it")
-        seeds = range(min(self._pass, MAX_TRAINING_EPISODES))
-        played = await asyncio.gather(*(self._play(task, steps, seed) for seed in seeds))
-        observations, labels, speakers = zip(*dict(played).values(), strict=True)
+        by_clip = dict(await asyncio.gather(*(self._play(steps, seed) for seed in range(episodes))))
+        observations, labels, speakers = zip(*by_clip.values(), strict=True)
         return TrainingSet(list(observations), np.array(labels, np.uint8), np.unique(speakers, return_inverse=True)[1])
 
-    async def _play(self, task: Task, steps: History, seed: int) -> tuple[str, tuple[list[Observation], int, str]]:
-        episode = await self._client.reset(task.name, seed=seed, fingerprint=self._fingerprint, include_clip=True)
+    async def _play(self, steps: History, seed: int) -> tuple[str, tuple[list[Observation], int, str]]:
+        spec = self._spec
+        episode = await self._client.reset(
+            spec.name, seed=seed, fingerprint=spec.dataset_fingerprint, include_clip=True
+        )
         observations = [(await episode.step({"action_type": step}))[0] for step in steps]
         *_, info = await episode.forfeit()
         return info["sample_id"], (observations, info["true_label"], speaker_of(info["clip"], info["sample_id"]))

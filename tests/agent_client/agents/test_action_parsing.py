@@ -1,10 +1,15 @@
 import json
 import random
+from functools import partial
 
 import pytest
 
-from agent_client.agents.action_parsing import action_in_call, actions_in_text
+from agent_client.agents import action_parsing
 from voiceenv import ActionError
+from voiceenv.games import offline_spec
+
+action_in_call = partial(action_parsing.action_in_call, spec=offline_spec("clean_detection"))
+actions_in_text = partial(action_parsing.actions_in_text, spec=offline_spec("clean_detection"))
 
 VERDICT = {"action_type": "final_classify", "label": 1, "confidence": 0.8, "reasoning": "a {brace}"}
 ARGUMENTS = {name: VERDICT[name] for name in ("label", "confidence", "reasoning")}

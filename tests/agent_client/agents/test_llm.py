@@ -16,6 +16,7 @@ from tests.agent_client.agents.playing import play
 from tests.agent_client.agents.stand_in import KEY, Answer, StandIn, calls, fails, in_turn, investigator, says, verdict
 from voiceenv import SetupError
 from voiceenv.classic.text import PROMPT
+from voiceenv.games import offline_spec
 
 VERDICT = calls(verdict())
 AS_JSON = says(json.dumps({"action_type": "final_classify", **verdict()[1]}))
@@ -29,7 +30,7 @@ def talk(data, monkeypatch):
 
     def talk(behave, agent=Llm, task="clean_detection", episodes=1, concurrency=1, **settings):
         with StandIn(behave) as talk.server:
-            player = agent(LlmSettings(talk.server.url, "stand-in", **settings))
+            player = agent(LlmSettings(talk.server.url, "stand-in", **settings), [offline_spec(task)])
             talk.run, records = play(player, data, tasks=[task], episodes=episodes, concurrency=concurrency)
         return records, talk.server.requests
 
@@ -192,7 +193,7 @@ def test_a_server_that_is_not_there_stops_the_run(talk, data):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(SetupError, match=r"cannot reach .* check API_BASE_URL"):
-            play(Llm(LlmSettings(f"http://127.0.0.1:{unused.getsockname()[1]}/v1", "stand-in")), data, episodes=50)
+            play(Llm(LlmSettings(f"http://127.0.0.1:{unused.getsockname()[1]}/v1", "stand-in"), []), data, episodes=50)
 
 
 def test_an_endpoint_that_fails_every_episode_is_given_up(talk):

@@ -29,9 +29,7 @@ def clean_training_set(data):
     async def main():
         async with AsyncClient(data=data) as client:
             task = TASKS["clean_detection"]
-            return await TrainingDataCollector(client, (await client.describe()).dataset).collect(
-                task, standard_steps(task)
-            )
+            return await TrainingDataCollector(client, await client.spec(task.name)).collect(standard_steps(task))
 
     return asyncio.run(main())
 
@@ -85,13 +83,13 @@ def test_the_regression_agrees_with_scikit_learn():
     assert balanced(labels)[labels == 1].sum() == pytest.approx(0.5)
 
 
-def test_lessons_hold_each_train_clip_once_although_a_pass_repeats_some(data):
+def test_the_training_set_holds_each_train_clip_once_although_a_pass_repeats_some(data):
     train = open_dataset(data).manifest["splits"]["train"]
     assert train["pass"] > train["real"] + train["fake"]
     assert np.bincount(clean_training_set(data).labels).tolist() == [train["real"], train["fake"]]
 
 
-def test_lessons_are_bounded_on_a_large_dataset(data, monkeypatch):
+def test_the_training_set_is_bounded_on_a_large_dataset(data, monkeypatch):
     monkeypatch.setattr(training_data, "MAX_TRAINING_EPISODES", 20)
     assert 15 < len(clean_training_set(data).labels) <= 20
 
