@@ -1,6 +1,6 @@
-"""What the train split's audio is like in each channel, to place a new recording in one or to notice that none fits.
+"""What the train split's audio is like, to choose a new recording's channel and to notice one that is unlike train.
 
-Each channel is a Gaussian over `feature_pipeline.speech.acoustics`, with a shrunken covariance.
+Each class in each channel is a Gaussian over `feature_pipeline.speech.acoustics`, with a shrunken covariance.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,6 @@ from feature_pipeline.cases.packed_arrays import pack, unpack
 _VARIANCE_FLOOR = 0.25  # In dB squared. A difference of a fraction of a decibel never makes audio unfamiliar.
 _TAIL_DEGREES = 8  # Channels are compared as Student's t, so that one odd segment does not decide.
 _FOLDS = 5
-_USUAL_QUANTILE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,68 +22,86 @@ class _Gaussian:
     mean: Any
     whitening: Any  # Lower triangular: the inverse of the covariance's Cholesky factor.
 
-    def distances(self, acoustics: Any) -> Any:
-        """Squared Mahalanobis distances."""
+    @classmethod
+    def fit(cls, points: Any) -> "_Gaussian":
+        count, width = points.shape
+        centred = points - points.mean(axis=0)
+        covariance = centred.T @ centred / count
+        shrinkage = width / (width + count)
+        covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * np.diag(covariance) + _VARIANCE_FLOOR)
+        whitening = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+        return cls(points.mean(axis=0).astype(np.float32), whitening.astype(np.float32))
+
+    def squared_distances(self, acoustics: Any) -> Any:
         return np.square(np.einsum("nk,jk->nj", acoustics - self.mean, self.whitening)).sum(axis=1)
 
-    def log_density(self, acoustics: Any) -> float:
-        tails = np.log1p(self.distances(acoustics) / _TAIL_DEGREES) * (_TAIL_DEGREES + len(self.mean)) / 2
-        return float(np.log(np.diag(self.whitening)).sum() - tails.mean())
+    def novelty(self, acoustics: Any) -> Any:
+        return np.log1p(self.squared_distances(acoustics))
+
+    def log_densities(self, acoustics: Any) -> Any:
+        tails = np.log1p(self.squared_distances(acoustics) / _TAIL_DEGREES) * (_TAIL_DEGREES + len(self.mean)) / 2
+        return np.log(np.diag(self.whitening)).sum() - tails
 
 
 @dataclass(frozen=True, eq=False)
 class DomainFit:
-    """`limits` has, for each channel, the distance that 95% of held-out speakers' segments stay within."""
+    """For each channel: a model of real and of fake audio, and the novelty of every segment of the case set.
 
-    channels: dict[str, _Gaussian]
-    limits: dict[str, float]
+    Novelty is the log of the squared Mahalanobis distance from a class. A train segment's comes from a model that
+    never saw its speaker, so it shows how far from train a new speaker usually lies.
+    """
+
+    classes: dict[str, tuple[_Gaussian, ...]]
+    segment_novelty: dict[str, Any]  # (segments, 2): from real, and from fake.
 
     def nearest_channel(self, acoustics: Any) -> str:
         """The channel that a recording's (segments, k) acoustics are most like."""
-        return max(self.channels, key=lambda channel: self.channels[channel].log_density(acoustics))
+
+        def log_density(channel: str) -> float:
+            return float(np.logaddexp(*(model.log_densities(acoustics) for model in self.classes[channel])).sum())
+
+        return max(self.classes, key=log_density)
 
     def novelty(self, acoustics: Any, channel: str) -> Any:
-        """Each segment's distance from train, as a multiple of the channel's limit."""
-        return self.channels[channel].distances(acoustics) / self.limits[channel]
+        """(segments, 2): from real, and from fake."""
+        return np.column_stack([model.novelty(acoustics) for model in self.classes[channel]])
 
     def to_json(self) -> dict[str, Any]:
         return {
-            channel: {"mean": pack(fit.mean), "whitening": pack(fit.whitening), "limit": self.limits[channel]}
-            for channel, fit in self.channels.items()
+            channel: {
+                "classes": [{"mean": pack(model.mean), "whitening": pack(model.whitening)} for model in models],
+                "novelty": pack(self.segment_novelty[channel], "<f2"),
+            }
+            for channel, models in self.classes.items()
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "DomainFit":
-        channels = {}
-        for channel, fit in stored.items():
-            mean = unpack(fit["mean"])
-            channels[channel] = _Gaussian(mean, unpack(fit["whitening"]).reshape(len(mean), len(mean)))
-        return cls(channels, {channel: fit["limit"] for channel, fit in stored.items()})
+        def gaussian(arrays: Mapping[str, str]) -> _Gaussian:
+            mean = unpack(arrays["mean"])
+            return _Gaussian(mean, unpack(arrays["whitening"]).reshape(len(mean), len(mean)))
+
+        return cls(
+            {channel: tuple(map(gaussian, fit["classes"])) for channel, fit in stored.items()},
+            {channel: unpack(fit["novelty"], "<f2").reshape(-1, 2) for channel, fit in stored.items()},
+        )
 
 
-def fit_domain(acoustics: Mapping[str, Any], speakers: Any, train: Any) -> DomainFit:
-    """`acoustics` has an (n, k) array for each channel. A channel without a usable train row is left out."""
-    channels, limits = {}, {}
+def fit_domain(acoustics: Mapping[str, Any], speakers: Any, train: Any, labels: Any) -> DomainFit:
+    """`acoustics` has an (n, k) array for each channel. A channel in which train lacks a class is left out."""
+    folds = np.unique(np.asarray(speakers), return_inverse=True)[1] % _FOLDS
+    classes, novelty = {}, {}
     for channel, values in acoustics.items():
-        rows = np.asarray(train, bool) & np.isfinite(values).all(axis=1)
-        if not rows.any():
+        points = np.asarray(values, float)
+        usable = np.asarray(train, bool) & np.isfinite(points).all(axis=1)
+        members = [usable & (np.asarray(labels) == label) for label in (0, 1)]
+        if not all(rows.any() for rows in members):
             continue
-        points = np.asarray(values[rows], float)
-        folds = np.unique(np.asarray(speakers)[rows], return_inverse=True)[1] % _FOLDS
         with threadpool_limits(1):
-            channels[channel] = _fit_gaussian(points)
-            held_out = [
-                _fit_gaussian(points[folds != fold] if folds.any() else points).distances(points[folds == fold])
-                for fold in np.unique(folds)
-            ]
-        limits[channel] = round(max(float(np.quantile(np.concatenate(held_out), _USUAL_QUANTILE)), 1.0), 3)
-    return DomainFit.from_json(DomainFit(channels, limits).to_json())  # Rounded as it will be stored.
-
-
-def _fit_gaussian(points: Any) -> _Gaussian:
-    count, width = points.shape
-    centred = points - points.mean(axis=0)
-    covariance = centred.T @ centred / count
-    shrinkage = width / (width + count)
-    covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * np.diag(covariance) + _VARIANCE_FLOOR)
-    return _Gaussian(points.mean(axis=0), np.tril(np.linalg.inv(np.linalg.cholesky(covariance))))
+            classes[channel] = tuple(_Gaussian.fit(points[rows]) for rows in members)
+            novelty[channel] = np.column_stack([model.novelty(points) for model in classes[channel]])
+            for label, fold in np.ndindex(2, _FOLDS):
+                held_out, others = usable & (folds == fold), members[label] & (folds != fold)
+                if others.any():
+                    novelty[channel][held_out, label] = _Gaussian.fit(points[others]).novelty(points[held_out])
+    return DomainFit(classes, novelty)

@@ -17,11 +17,11 @@ from feature_pipeline.cases.calibration import Calibration, calibrate
 from feature_pipeline.cases.domain import DomainFit, fit_domain
 from feature_pipeline.cases.packed_arrays import pack, unpack
 from feature_pipeline.cases.probes import Design, Floats, Rows, chunks, fit_ridge, mean_and_scale, standardize
+from voiceenv.cases.tasks import MAX_READING
 from voiceenv.errors import DatasetError
 
-__all__ = ["MAX_READING", "DomainFit", "ToolFit", "fit_domain", "fit_tool"]
+__all__ = ["DomainFit", "ToolFit", "fit_domain", "fit_tool"]
 
-MAX_READING = 6.0
 MIN_SPEAKERS = 2  # In each class. With fewer, no speaker can be held out, and every reading is 0.
 
 _SPEAKER_FOLDS = 10

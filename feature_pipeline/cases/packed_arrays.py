@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def pack(array: Any) -> str:
-    return base64.b64encode(np.asarray(array, "<f4").tobytes()).decode()
+def pack(array: Any, dtype: str = "<f4") -> str:
+    return base64.b64encode(np.asarray(array, dtype).tobytes()).decode()
 
 
-def unpack(text: str) -> NDArray[np.float32]:
-    """A flat float32 array."""
-    return np.frombuffer(base64.b64decode(text), "<f4")
+def unpack(text: str, dtype: str = "<f4") -> NDArray[np.float32]:
+    """A flat array. `dtype` is the one that it was packed with."""
+    return np.frombuffer(base64.b64decode(text), dtype).astype(np.float32)

@@ -52,7 +52,7 @@ def fit_readings(table: SegmentTable, tools: Sequence[ToolDefinition], measurer:
     acoustics = {channel: measurer.values(measurer.acoustics, digests[channel])[0] for channel in CHANNELS}
     fits = {
         "tools": tool_fits,
-        "domain": fit_domain(acoustics, table.groups, train).to_json(),
+        "domain": fit_domain(acoustics, table.groups, train, table.labels).to_json(),
         "posterior": _fit_posteriors(table, readings),
     }
     return FittedReadings(readings, fits, failures)
