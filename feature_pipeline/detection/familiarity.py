@@ -1,0 +1,88 @@
+"""How much a recording resembles the case set's own examples of a class.
+
+The posterior says which class is likelier, even of a recording that is like neither. This module measures the
+resemblance as a conformal p-value: the share of the set's held-out calls of that class that are at least as unusual.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from voiceenv.cases.tasks import MAX_SEGMENTS
+from voiceenv.speakers import speaker_key
+
+# Trust is whole from these p-values up, for real and for fake, and falls in proportion below them.
+_FULL_TRUST = (0.3, 0.2)
+_FULL_TRUST_IN_ACOUSTICS = 0.02
+_LEAST_DEVIATION = 0.1  # The step of a reading.
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """`trust` runs from 0 to 1. `reason` says what is most unusual, and is worth showing when trust is low."""
+
+    trust: float
+    reason: str
+
+
+def group_voices(segments: Sequence[Mapping[str, Any]], label: str) -> list[list[int]]:
+    """The rows of each voice of one class, outside the test split. With no speaker, a voice is one recording."""
+    voices = defaultdict(list)
+    for row, segment in enumerate(segments):
+        if segment["label"] == label and segment["split"] in ("train", "validation"):
+            speaker = speaker_key(segment["speaker"]) or ("", segment["recording"])
+            voices[speaker, segment["generator"] if label == "fake" else ""].append(row)
+    return list(voices.values())
+
+
+class ClassExamples:
+    """The held-out calls of one class in one channel. Their columns are each tool's readings, and then the novelty."""
+
+    def __init__(self, label: int, tools: Sequence[str], table: Any, voices: list[list[int]]) -> None:
+        self._label, self._tools, self._table, self._voices = label, tools, table, voices
+        self._calls: dict[int, Any] = {}
+        # A reading is unusual when it leans towards the other class, and audio when it is novel.
+        self._directions = np.append(np.full(len(tools), -1.0 if label else 1.0), 1.0)
+
+    def familiarity(self, table: Any, weights: Any) -> Familiarity:
+        """Of the weighted mean of a recording's rows, among calls of the same length."""
+        length = round(float(weights.sum() ** 2 / np.square(weights).sum()))
+        calls, recording = self._calls_of(min(max(length, 1), MAX_SEGMENTS)), _mean(table, weights)
+        centre = _mean(calls, np.ones(len(calls)))
+        spread = np.maximum(np.sqrt(_mean((calls - centre) ** 2, np.ones(len(calls)))), _LEAST_DEVIATION)
+        measured = np.isfinite(recording)
+        usual, own = (
+            np.nan_to_num((rows - centre) / spread * self._directions) * measured for rows in (calls, recording)
+        )
+        overall = np.mean(usual.sum(axis=1) >= own.sum()) / _FULL_TRUST[self._label]
+        # Strong readings must not make up for audio that is unlike all of train, so it is also ranked by itself.
+        acoustic = np.mean(usual[:, -1] >= own[-1]) / _FULL_TRUST_IN_ACOUSTICS
+        unusual = len(self._tools) if acoustic <= overall and acoustic < 1 else int(own.argmax())
+        return Familiarity(float(min(1.0, overall, acoustic)), self._reason(unusual))
+
+    def _calls_of(self, length: int) -> Any:
+        """The mean row of each run of `length` segments of a voice. A voice with fewer is one call."""
+        if length not in self._calls:
+            runs = [
+                rows[start : start + length]
+                for rows in self._voices
+                for start in range(0, max(1, len(rows) - length + 1), length)
+            ]
+            self._calls[length] = np.array([_mean(self._table[run], np.ones(len(run))) for run in runs])
+        return self._calls[length]
+
+    def _reason(self, column: int) -> str:
+        examples = "synthetic" if self._label else "human"
+        if column == len(self._tools):
+            return f"its bandwidth, noise or codec is unlike that of the {examples} speech in train"
+        return f"the tool {self._tools[column]} reads it unlike the {examples} speech in train"
+
+
+def _mean(table: Any, weights: Any) -> Any:
+    """The weighted mean of each column's finite values, or NaN where it has none."""
+    known = np.isfinite(table) * weights[:, None]
+    totals = known.sum(axis=0)
+    return np.divide((np.nan_to_num(table) * known).sum(axis=0), totals, out=totals * np.nan, where=totals > 0)

@@ -1,0 +1,46 @@
+"""Decides which of a file's audio channels are judged apart."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from feature_pipeline.audio.decoding import Samples
+from feature_pipeline.recording import UnusableAudio
+
+MAX_SIDES = 8
+_SAME_CORRELATION = 0.95  # Two channels this alike, in either polarity, carry one signal.
+_SILENT_SHARE = 1e-6  # Of the loudest channel's energy.
+
+
+class Layout(NamedTuple):
+    """`sides` maps each side's name to its channel, or to None for the mix of all channels."""
+
+    samples: int
+    sides: dict[str, int | None]
+
+
+def find_layout(blocks: Iterable[Samples]) -> Layout:
+    """A silent channel and a copy of another channel are no sides. If all channels are copies, their mix is one."""
+    samples, products = 0, np.zeros((0, 0))
+    for block in blocks:
+        if not samples:
+            products = np.zeros((block.shape[1],) * 2)
+        samples += len(block)
+        if block.shape[1] == len(products) > 1:
+            centred = np.nan_to_num(block, posinf=0, neginf=0).astype(np.float64)
+            centred -= centred.mean(axis=0)
+            products += centred.T @ centred
+    energy = np.diag(products)
+    sounding = np.flatnonzero(energy > _SILENT_SHARE * energy.max()).tolist()
+    distinct: list[int] = []
+    for channel in sounding:
+        same = np.abs(products[channel, distinct]) > _SAME_CORRELATION * np.sqrt(energy[channel] * energy[distinct])
+        if not same.any():
+            distinct.append(channel)
+    if len(distinct) <= 1 and len(sounding) != 1:
+        return Layout(samples, {"mono": None})
+    if len(distinct) > MAX_SIDES:
+        raise UnusableAudio("too many sides", f"it has {len(distinct)} different channels; the limit is {MAX_SIDES}")
+    names = ["left", "right"] if len(products) == 2 else [f"channel {n + 1}" for n in range(len(products))]
+    return Layout(samples, {names[channel]: channel for channel in distinct})
