@@ -37,6 +37,11 @@ def case_cautions(findings: Mapping[str, Any]) -> Iterator[str]:
                 )
     for name, tool in tools.items():
         yield from _of_negative_skill(name, tool["channels"], findings["tested_on"])
+    if silent := [name for name, tool in tools.items() if tool["reads_only_zero"]]:
+        yield (
+            f"Every reading of {', '.join(silent)} is 0, because no difference between the classes held for speakers "
+            "that the fit had not seen. Add speakers of both classes to train, or drop such a tool."
+        )
     yield from _of_sizes(findings)
 
 

@@ -39,6 +39,7 @@ def audit_cases(table: SegmentTable, fitted: FittedReadings, tool_names: Sequenc
                 for number, channel in enumerate(CHANNELS)
             },
             "failures": fitted.failures[name],
+            "reads_only_zero": not np.nan_to_num(fitted.readings[:, :, column]).any(),
         }
         for column, name in enumerate(tool_names)
     }

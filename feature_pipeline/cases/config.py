@@ -193,7 +193,8 @@ def _naming_key(where: str) -> Iterator[None]:
         yield
     except DatasetError as error:
         key = where if error.field in ("", "name") else f"{where}.{error.field}"
-        raise DatasetError(f"{quoted(key, 120)[1:-1]}: {error}") from None
+        problem = str(error).split(": ", 1)[-1]  # The message begins with the name, which the key already has.
+        raise DatasetError(f"{quoted(key, 120)[1:-1]}: {problem}") from None
 
 
 def _require_table(where: str, value: Any) -> None:

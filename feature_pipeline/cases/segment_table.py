@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feature_pipeline.cases.fitting import MIN_SPEAKERS
 from feature_pipeline.cases.originals import Segment, original_numbers
 from feature_pipeline.clips import LeftOut, Selection, group_keys
 from feature_pipeline.recording import Skip
@@ -121,4 +122,7 @@ def _validation_rows(segments: Sequence[Segment], originals: NDArray[np.intp]) -
     groups: list[int] = link_groups(len(rows), keys, ()).tolist()
     strata = [(segment.clip.recording.label, segment.clip.generator) for segment in train]
     chosen = choose_test_groups(strata, groups, (), VALIDATION_SHARE)
+    kept = {(label, group) for (label, _), group in zip(strata, groups, strict=True) if group not in chosen}
+    if min(sum(label == wanted for label, _ in kept) for wanted in (REAL, FAKE)) < MIN_SPEAKERS:
+        raise DatasetError("a validation split would leave too few speakers to fit a tool on")
     return [row for row, group in zip(rows, groups, strict=True) if group in chosen]

@@ -30,7 +30,7 @@ def column_value(tool: ToolDefinition, recording: Recording) -> float:
     text = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if text.casefold() in BLANKS or text.casefold().lstrip("+-") in ("inf", "infinity"):
         return math.nan
-    where = f"tool {tool.name}: {quoted(recording.name, 120)} has {quoted(cell)} in the column {quoted(tool.source)}"
+    where = f"{tool.config_key}: {quoted(recording.name, 120)} has {quoted(cell)} in the column {quoted(tool.source)}"
     if _AMBIGUOUS_COMMA.fullmatch(text):
         raise DatasetError(f"{where}, which may have a decimal comma or a thousands comma; use a decimal point")
     number = _NUMBER.fullmatch(text)
@@ -48,4 +48,4 @@ def check_column(tool: ToolDefinition, recordings: Iterable[Recording]) -> None:
         columns |= recording.columns
     if find_column(columns, tool.source) is None:
         allowed = list(columns) or ["none; the source has no further columns"]
-        raise DatasetError(f"tools.{tool.name}.column: {unknown('column', tool.source, allowed)}")
+        raise DatasetError(f"{tool.config_key}: {unknown('column', tool.source, allowed)}")

@@ -55,9 +55,14 @@ class ToolDefinition:
         try:
             return replace(self, identity=self._implementation.identify(self))
         except OSError as error:
-            raise SetupError(f"tool {self.name}: cannot read {error.filename}: {error.strerror}") from error
+            raise SetupError(f"{self.config_key}: cannot read {error.filename}: {error.strerror}") from error
         except VoiceEnvError as error:
-            raise SetupError(f"tool {self.name}: {error}") from error
+            raise SetupError(f"{self.config_key}: {error}") from error
+
+    @property
+    def config_key(self) -> str:
+        """The key of a config that an error about loading this tool points to."""
+        return f"tools.{self.name}" if self.kind == "builtin" else f"tools.{self.name}.{self.kind}"
 
     @property
     def extractor(self) -> Extractor:
@@ -90,13 +95,13 @@ class ToolDefinition:
 @cache
 def _load(tool: ToolDefinition) -> Callable[[Vector], Any]:
     if tool.identity and tool.identified().identity != tool.identity:
-        raise SetupError(f"tool {tool.name}: its code or weights changed, or differ on this machine")
+        raise SetupError(f"{tool.config_key}: its code or weights changed, or differ on this machine")
     try:
         return tool._implementation.load(tool)
     except VoiceEnvError as error:
-        raise SetupError(f"tool {tool.name}: {error}") from error
+        raise SetupError(f"{tool.config_key}: {error}") from error
     except (Exception, SystemExit) as error:
-        raise SetupError(f"tool {tool.name}: loading {quoted(tool.source, 120)} raised {_describe(error)}") from error
+        raise SetupError(f"{tool.config_key}: loading {quoted(tool.source, 120)} raised {_describe(error)}") from error
 
 
 def _as_vector(output: Any) -> Vector:

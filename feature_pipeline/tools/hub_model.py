@@ -51,7 +51,8 @@ def load(tool: ToolDefinition) -> Callable[[Vector], Any]:
                 f"a model of type {quoted(config.model_type)} is neither an audio classifier nor one of the encoders "
                 f"{', '.join(ENCODER_TYPES)}; wrap it in a python tool"
             )
-        config.num_hidden_layers = min(tool.layers, config.num_hidden_layers)  # Later layers are not even loaded.
+        # Later layers are not loaded, except for one: some models normalise the output of whichever layer is last.
+        config.num_hidden_layers = min(tool.layers + 1, config.num_hidden_layers)
     model_class = transformers.AutoModelForAudioClassification if is_classifier else transformers.AutoModel
     model, loading = model_class.from_pretrained(
         folder, config=config, trust_remote_code=False, output_loading_info=True
@@ -72,7 +73,8 @@ def load(tool: ToolDefinition) -> Callable[[Vector], Any]:
             return output.logits[0]
         # Whisper pads its input to 30 s, and the padding's frames must not count.
         frames = math.ceil(len(samples) / _WHISPER_FRAME) if is_whisper_encoder else None
-        return np.concatenate([pool_over_time(states[0, :frames].cpu().numpy()) for states in output.hidden_states])
+        used = output.hidden_states[: tool.layers + 1]  # The first is the input of the first layer.
+        return np.concatenate([pool_over_time(states[0, :frames].cpu().numpy()) for states in used])
 
     return measure
 

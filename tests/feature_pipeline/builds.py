@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import numpy as np
 
 from feature_pipeline.batch import RecordingResult
-from feature_pipeline.recording import ChannelInfo, Measurement, Recording
+from feature_pipeline.recording import ChannelInfo, Measurement, Recording, SegmentInfo
 from feature_pipeline.sources.opening import open_source
 from feature_pipeline.workers import LocalWorkers, measure_job
 from voiceenv.dataset.reading import open_dataset
@@ -48,6 +48,13 @@ def measured(number, label, gap=0.0, channel_info=None, **columns):
     facts = ChannelInfo(**usual | (channel_info or {}))
     measurement = Measurement(rng.bytes(8).hex(), features.tobytes(), rng.bytes(32), facts)
     return RecordingResult(Recording(f"{number}.wav", "", label, columns), measurement, rng.bytes(16), False)
+
+
+def segmented(number, label, spans=((0, 2),), **columns):
+    """A made-up result with a segment for each (start, end), whose envelopes are random."""
+    rng = np.random.RandomState([number, 1])
+    infos = (SegmentInfo(*span, tuple(rng.bytes(8).hex() for _ in range(3)), rng.bytes(800)) for span in spans)
+    return measured(number, label, **columns)._replace(segments=tuple(infos))
 
 
 def misbehave(job):

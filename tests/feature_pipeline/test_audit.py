@@ -86,3 +86,35 @@ def test_the_interval_is_wilsons_for_independent_clips_and_widens_with_few_speak
     low, high = accuracy_with_interval(right, labels, np.arange(400) // 40)["interval"]
     assert low < 0.5 and high > 0.93
     assert accuracy_with_interval(np.ones(400), labels, np.arange(400) // 40)["interval"][0] < 0.7
+
+
+def test_a_column_that_predicts_the_label_is_a_warning_and_one_that_names_sessions_is_not():
+    def columns(n):
+        snr = f"{20 + n % 17 + 12 * (n % 2)},5"
+        return {
+            "speaker": f"s{n % 120}",
+            "session": f"day {n % 120}",
+            "language": ("French", "English")[n % 2],
+            "snr": snr,
+        }
+
+    findings = audited([measured(n, n % 2, **columns(n), sex="mf"[n // 2 % 2]) for n in range(480)])[0]
+    language, snr = findings["warnings"]
+    assert '"language" gives the label away: it alone gets 100% right' in language
+    assert '(0% of real and 100% of fake clips have "english")' in language
+    assert '"snr" gives the label away' in snr
+    assert {column["name"] for column in findings["columns"] if not column["gives_away"]} == {"session", "sex"}
+
+
+def test_classes_with_the_same_median_are_told_apart_in_the_explanation():
+    bandwidths = [3200.0 if n % 2 else (3000.0, 3200.0, 3400.0, 3000.0, 3400.0)[n % 5] for n in range(300)]
+    results = [measured(n, n % 2, channel_info={"bandwidth": bandwidths[n]}, speaker=f"s{n}") for n in range(300)]
+    [warning] = audited(results)[0]["warnings"]
+    assert "(20% of real and 100% of fake clips have 3200 Hz)" in warning
+
+
+def test_the_worst_warning_comes_first():
+    odd = {"peak_level": 0, "codec": "mp3"}
+    warnings = audited([measured(n, n % 2, channel_info=odd if n % 2 else {}) for n in range(60)])[0]["warnings"]
+    expected = ("The codec gives", "name no speaker", "The peak level gives", "too few", "too few")
+    assert len(warnings) == len(expected) and all(map(str.__contains__, warnings, expected))
