@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
@@ -22,13 +22,16 @@ def name_key(written: str) -> str:
     return written and _fold(_slashed(written))
 
 
-def walk(root: Path) -> Iterator[tuple[str, list[str]]]:
-    """Yield each folder with its files, following links, and skipping hidden files and archivers' folders."""
+def walk(root: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder with its files, following links, and skipping hidden files and archivers' folders.
+
+    A folder that cannot be listed raises OSError, or is passed to `on_error` and skipped.
+    """
 
     def fail(error: OSError) -> None:
         raise error
 
-    for folder, children, files in os.walk(root, onerror=fail, followlinks=True):
+    for folder, children, files in os.walk(root, onerror=on_error or fail, followlinks=True):
         inside = {os.path.realpath(above) for above in (Path(folder), *Path(folder).parents)}
         children[:] = sorted(
             name
