@@ -14,16 +14,16 @@ from agent_client.agents.base import Agent
 from agent_client.evaluation.folder import RunFolder
 from agent_client.evaluation.log_lines import log_lines, one_line
 from agent_client.evaluation.run import Run
-from agent_client.evaluation.transcripts import FAILED, Key, Transcript
+from agent_client.evaluation.transcripts import FAILED, EpisodeKey, Transcript
 
 _SECONDS_BETWEEN_LINES = 30
 
 
 class ProgressBar:
-    """On stderr. Where that is no terminal, a line now and then takes its place."""
+    """Shows progress and notices on stderr. If stderr is not a terminal, it prints a line every 30 seconds instead."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._spoke = run, time.monotonic()
+        self._run, self._last_line_at = run, time.monotonic()
         self._total = run.settings.episodes * len(run.settings.tasks)
         self._agent, self._done, self._failed = "", 0, 0
         console = Console(file=sys.stderr)
@@ -50,11 +50,11 @@ class ProgressBar:
         label = one_line(self._agent) + (f" ({self._failed} failed)" if self._failed else "")
         if not self._bar.disable:
             self._bar.update(self._row, completed=self._done, description=label)
-        elif time.monotonic() - self._spoke > _SECONDS_BETWEEN_LINES:
+        elif time.monotonic() - self._last_line_at > _SECONDS_BETWEEN_LINES:
             self.say(f"{label}: {self._done} of {self._total} episodes")
 
     def say(self, line: str) -> None:
-        self._spoke = time.monotonic()
+        self._last_line_at = time.monotonic()
         self._bar.console.out(one_line(line), highlight=False)
 
     @contextmanager
@@ -78,7 +78,7 @@ class ProgressBar:
 
 
 class EpisodeLog:
-    """Prints the episodes of the agents that were asked for, saved ones too, in order whatever order they end in."""
+    """Prints the episodes of the agents that the user named, saved ones included, in the order of tasks and seeds."""
 
     def __init__(
         self, run: Run, agents: Sequence[Agent], folder: RunFolder | None, stream: TextIO, bar: ProgressBar
@@ -86,7 +86,7 @@ class EpisodeLog:
         self._titles, self._stream, self._bar = {agent.name: agent.title for agent in agents}, stream, bar
         self._order = takewhile(lambda key: key[0] in self._titles, run.settings.episode_keys())
         self._due = next(self._order, None)
-        self._waiting: dict[Key, str] = {}
+        self._waiting: dict[EpisodeKey, str] = {}
         for record in folder.transcripts() if folder else ():
             if record["status"] != FAILED:
                 self.add(record)
@@ -99,7 +99,7 @@ class EpisodeLog:
             self._due = next(self._order, None)
 
     def finish(self) -> None:
-        """Print those that wait for an episode which will not come."""
+        """Print the episodes that are held back behind one which was never played."""
         while self._waiting and (key := next(self._order, None)):
             if key in self._waiting:
                 self._print(self._waiting.pop(key))

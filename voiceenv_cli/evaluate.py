@@ -1,4 +1,4 @@
-"""voiceenv eval, compare and grade: their flags."""
+"""The flags of voiceenv eval, compare and grade."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from voiceenv.classic.tasks import TASK_NAMES, task_named
 from voiceenv.limits import MAX_SEED
 from voiceenv_cli.server_options import Data
 
@@ -55,21 +54,21 @@ def evaluate(
 ) -> None:
     """Play agents on the tasks, and show who can tell human from synthetic."""
     names = list(dict.fromkeys(agent or ("blind", "tally", "learned")))
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On matrices this small, more threads only wait.
-    asked = {task_named(name.strip()).name for name in task or _setting("VOICE_TASK", ",".join(TASK_NAMES)).split(",")}
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More threads only slow down matrices this small.
+    tasks = task or (_setting("VOICE_TASK", "").split(",") if _setting("VOICE_TASK", "") else [])
 
     from agent_client.agents.llm_settings import DEFAULT_BASE_URL, DEFAULT_MODEL, LlmSettings
     from voiceenv_cli.evaluation_job import EvaluationJob
 
-    def llm() -> LlmSettings:
+    def llm() -> list[LlmSettings]:
         where = (api_base_url or _setting("API_BASE_URL", DEFAULT_BASE_URL)).strip()
         which = (model or _setting("MODEL_NAME", DEFAULT_MODEL)).strip()
-        return LlmSettings(where, which, temperature, max_tokens, not no_tools, timeout, retries)
+        return [LlmSettings(where, which, temperature, max_tokens, not no_tools, timeout, retries)]
 
     EvaluationJob(
         agents=names,
         llm=llm,
-        tasks=[name for name in TASK_NAMES if name in asked],
+        tasks=[name.strip() for name in tasks],
         split=split,
         first_seed=seed,
         episodes=episodes,
@@ -114,8 +113,8 @@ def grade(
     from agent_client.evaluation.regrading import Regrading, open_grader
     from voiceenv_cli.result_tables import grades_table
 
-    with closing(open_grader(grader)) as link:
-        graded = Regrading(file / TRANSCRIPTS if file.is_dir() else file, link)
+    with closing(open_grader(grader)) as transport:
+        graded = Regrading(file / TRANSCRIPTS if file.is_dir() else file, transport)
     if graded.torn_line:
         print(f"Line {graded.torn_line}, the last, is cut off and was left out.", file=sys.stderr)
     results = graded.results()

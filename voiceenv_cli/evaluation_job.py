@@ -1,13 +1,13 @@
-"""Carries out `voiceenv eval`: the services, the run folder, progress and output."""
+"""Runs `voiceenv eval`: it starts the services, opens the run folder, plays the agents and prints the results."""
 
 import hashlib
 import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, closing, redirect_stdout
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, closing, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -22,10 +22,11 @@ from agent_client.evaluation.outputs import write_outputs
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.runner import Runner, plan_run
 from agent_client.evaluation.summary import summarise
-from agent_client.evaluation.transcripts import FORFEITED, Transcript
+from agent_client.evaluation.transcripts import FORFEITED, Transcript, forfeit_cause
 from voiceenv.errors import VoiceEnvError
-from voiceenv.games import CLASSIC, offline_spec
+from voiceenv.games import CLASSIC
 from voiceenv.rpc import loops
+from voiceenv.specs import TaskSpec
 from voiceenv_cli.episode_output import EpisodeLog, ProgressBar
 from voiceenv_cli.result_tables import results_table
 from voiceenv_cli.stack import local_services
@@ -35,8 +36,10 @@ _CAUSES_SHOWN = 3
 
 @dataclass
 class EvaluationJob:
+    """One `voiceenv eval` command. The fields are its flags, and `llm` is called only if a language model plays."""
+
     agents: list[str]
-    llm: Callable[[], LlmSettings]
+    llm: Callable[[], Sequence[LlmSettings]]
     tasks: list[str]
     split: str
     first_seed: int
@@ -52,17 +55,15 @@ class EvaluationJob:
         stdout = sys.stdout
         with ExitStack() as held:
             held.enter_context(redirect_stdout(sys.stderr))  # What a user's agent prints is no part of the results.
-            specs = [spec for spec in map(offline_spec, self.tasks) if spec]
-            asked = agents_named(self.agents, specs, lambda: [self.llm()])
             with ExitStack() as services:
                 target = self.target or services.enter_context(local_services(self.data))
-                log = (sys.stderr if self.as_json else stdout) if self.log else None
-                run, folder = loops.run(self._play(target, asked, held, log))
+                log_stream = (sys.stderr if self.as_json else stdout) if self.log else None
+                run, folder = loops.run(self._evaluate(target, held, log_stream))
             results = summarise(run)
             if folder:
                 write_outputs(folder, results)
         if self.as_json:
-            about = {"settings": asdict(run.settings), "dataset": run.dataset, "out": folder and str(folder.path)}
+            about = {"settings": run.settings.to_json(), "dataset": run.dataset, "out": folder and str(folder.path)}
             print(json.dumps(about | {"results": results}, indent=2))
         else:
             print(results_table(run, results), file=sys.stderr if self.log else stdout)
@@ -71,51 +72,66 @@ class EvaluationJob:
             _say(f"Report: {folder.path / REPORT}")
         _check_complete(run, resumable=folder is not None)
 
-    async def _play(
-        self, target: str, asked: list[Agent], held: ExitStack, log_to: TextIO | None
-    ) -> tuple[Run, RunFolder | None]:
-        models = [agent for agent in asked if isinstance(agent, Llm)]
-        beside = ("blind", "learned") if self.out or models else ("blind",)
-        baselines = [reference_agents(CLASSIC)[name]() for name in beside if name not in self.agents]
-        try:
-            async with AsyncClient(target, data=self.data if self.target else None) as client:
-                game = await client.describe()
-                run = plan_run(game, asked, baselines, self.tasks, self.split, self.first_seed, self.episodes)
-                path = self.out or (_default_folder(run, models[0].title) if models else None)
-                folder = held.enter_context(closing(RunFolder(path, run))) if path else None
-                _announce(run, folder, models)
-                with ProgressBar(run) as bar:
-                    log = EpisodeLog(run, asked, folder, log_to, bar) if log_to else None
-                    forfeits: set[str] = set()
+    async def _evaluate(self, target: str, held: ExitStack, log_stream: TextIO | None) -> tuple[Run, RunFolder | None]:
+        """Plan the run and play it. The run folder stays locked for as long as `held` is open."""
+        async with AsyncExitStack() as opened:
+            client = await opened.enter_async_context(AsyncClient(target, data=self.data if self.target else None))
+            description = await client.describe()
+            specs = [TaskSpec.from_message(spec) for spec in description.task_specs]
+            for name in set(self.tasks) - {spec.name for spec in specs}:
+                await client.spec(name)  # The server says why the task cannot be played.
+            specs = [spec for spec in specs if (spec.name in self.tasks if self.tasks else spec.game == CLASSIC)]
+            agents = agents_named(self.agents, specs, self.llm)
+            for agent in agents:
+                opened.push_async_callback(agent.close)
+            models = [agent for agent in agents if isinstance(agent, Llm)]
+            names = ("blind", "learned") if self.out or models else ("blind",)
+            baselines = [reference_agents(CLASSIC)[name]() for name in names if name not in self.agents]
+            run = plan_run(description.dataset, specs, agents, baselines, self.split, self.first_seed, self.episodes)
+            path = self.out or (_default_folder(run, models[0].title) if models else None)
+            folder = held.enter_context(closing(RunFolder(path, run))) if path else None
+            _announce(run, folder, models)
+            with ProgressBar(run) as bar:
+                log = EpisodeLog(run, agents, folder, log_stream, bar) if log_stream else None
+                on_episode = _EpisodeSink([*agents, *baselines], folder, log, bar).add
+                runner = Runner(client, specs, run, on_episode, self.concurrency, keep_text=bool(folder))
+                try:
+                    for agent in (*agents, *baselines):
+                        agent.notify = bar.say
+                        bar.now_playing(agent.name)
+                        if not await runner.play(agent):
+                            bar.say(f"Stopped {agent.name}: {agent.give_up_after} episodes in a row failed.")
+                finally:
+                    if log:
+                        log.finish()
+            return run, folder
 
-                    def on_episode(record: Transcript) -> None:
-                        if folder:
-                            folder.append(record, durable=record["agent"] not in reference_agents(CLASSIC))
-                        if log:
-                            log.add(record)
-                        if record["status"] == FORFEITED and record["agent"] not in forfeits:
-                            forfeits.add(record["agent"])
-                            bar.say(f"First forfeit of {record['agent']}: {record['steps'][-2]['error']}")
-                        bar.add(record)
 
-                    runner = Runner(client, game.dataset, run, on_episode, self.concurrency, keep_text=bool(folder))
-                    try:
-                        for agent in (*asked, *baselines):
-                            bar.now_playing(agent.name)
-                            if not await runner.play(agent):
-                                bar.say(f"Stopped {agent.name}: {agent.give_up_after} episodes in a row failed.")
-                    finally:
-                        if log:
-                            log.finish()
-                return run, folder
-        finally:
-            for agent in asked:
-                await agent.close()
+class _EpisodeSink:
+    """Saves, logs and counts each episode as it ends."""
+
+    def __init__(
+        self, agents: Sequence[Agent], folder: RunFolder | None, log: EpisodeLog | None, bar: ProgressBar
+    ) -> None:
+        self._folder, self._log, self._bar = folder, log, bar
+        self._cheap_to_replay = {agent.name for agent in agents if agent.reference}
+        self._have_forfeited: set[str] = set()
+
+    def add(self, record: Transcript) -> None:
+        agent = record["agent"]
+        if self._folder:
+            self._folder.append(record, durable=agent not in self._cheap_to_replay)
+        if self._log:
+            self._log.add(record)
+        if record["status"] == FORFEITED and agent not in self._have_forfeited:
+            self._have_forfeited.add(agent)
+            self._bar.say(f"First forfeit of {agent}: {forfeit_cause(record)}")
+        self._bar.add(record)
 
 
 def _default_folder(run: Run, model: str) -> Path:
-    """A model's episodes cost money, so they are always kept: where the same command will find them again."""
-    digest = hashlib.sha256(json.dumps(asdict(run.settings), sort_keys=True).encode()).hexdigest()[:8]
+    """A model's episodes cost money, so they are always saved, in a folder that the same command will find again."""
+    digest = hashlib.sha256(json.dumps(run.settings.to_json(), sort_keys=True).encode()).hexdigest()[:8]
     name = re.sub(r"[^A-Za-z0-9._]+", "-", model.rpartition("/")[2]).strip(".-")[:60]
     return Path("runs", f"{name or 'model'}-{digest}")
 
@@ -136,11 +152,11 @@ def _check_complete(run: Run, resumable: bool) -> None:
     causes = Counter(cause for cell in run.settings.cells for _, cause in sorted(run.failed[cell].items()))
     if not causes:
         return
-    (commonest, _), *others = causes.most_common(_CAUSES_SHOWN)
+    (most_common, _), *others = causes.most_common(_CAUSES_SHOWN)
     for cause, count in others:
         _say(f"{count} failed with: {cause}")
     advice = " (the same command plays them again)" if resumable else ""
-    raise VoiceEnvError(one_line(f"{causes.total()} episodes failed and were not scored{advice}: {commonest}"))
+    raise VoiceEnvError(one_line(f"{causes.total()} episodes failed and were not scored{advice}: {most_common}"))
 
 
 def _say(line: str) -> None:

@@ -1,1 +1,1 @@
-"""Plays agents over many episodes, keeps what happened, and says what it shows."""
+"""Plays agents over many episodes, saves the transcripts, and computes results from them."""

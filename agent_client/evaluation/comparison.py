@@ -14,9 +14,7 @@ LEVEL = 0.05
 
 def compare(first: Run, second: Run, agents: Sequence[str] = ()) -> list[dict[str, Any]]:
     """For each pair of agents, a row for each shared task and one for all. Differences are second less first."""
-    for name in ("dataset_fingerprint", "split", "rules_version"):
-        if (a := getattr(first.settings, name)) != (b := getattr(second.settings, name)):
-            raise SetupError(f"the runs cannot be paired: one has {name} {quoted(a)}, the other {quoted(b)}")
+    check_comparable(first, second)
     rows = []
     for left, right in _agent_pairs(first, second, agents):
         tasks = {}
@@ -35,12 +33,26 @@ def compare(first: Run, second: Run, agents: Sequence[str] = ()) -> list[dict[st
     return rows
 
 
+def check_comparable(first: Run, second: Run) -> None:
+    """Raise unless a task and a seed mean the same episode, under the same rules, in both runs."""
+    ours, theirs = first.settings, second.settings
+    shared_tasks = [task for task in ours.tasks if task in theirs.tasks]
+    for name, a, b in (
+        ("the suite", first.game, second.game),
+        ("dataset_fingerprint", ours.dataset_fingerprint, theirs.dataset_fingerprint),
+        ("split", ours.split, theirs.split),
+        *(("rules_version", ours.rules_version_of(task), theirs.rules_version_of(task)) for task in shared_tasks),
+    ):
+        if a != b:
+            raise SetupError(f"the runs cannot be paired: one has {name} {quoted(a)}, the other {quoted(b)}")
+
+
 def _agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[str, str]]:
     if len(agents) > 2:
         raise SetupError("give --agent once for both runs, or twice: for the first, then for the second", field="agent")
     if agents:
         for run, agent in ((first, agents[0]), (second, agents[-1])):
-            if agent not in (names := [*run.settings.agents, *run.settings.baselines]):
+            if agent not in (names := run.settings.all_agents):
                 raise SetupError(unknown("agent", agent, names), field="agent")
         return [(agents[0], agents[-1])]
     ours, theirs = list(first.settings.agents), list(second.settings.agents)
@@ -55,7 +67,10 @@ def _row(task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: 
     sample = sample_of([a for a, _ in pairs])
     row: dict[str, Any] = {"task": task, "pairs": len(pairs), "unpaired": unpaired, "speakers": sample.speakers}
     for name, field in (("skill", "skill"), ("accuracy", "correct"), ("score", "score")):
-        ours, theirs = ([float(getattr(o, field)) for o in side] for side in zip(*pairs, strict=True))
+        ours, theirs = (
+            [float(o.correct if field == "correct" else o.metrics[field]) for o in side]
+            for side in zip(*pairs, strict=True)
+        )
         estimate, p = sample.difference([b - a for a, b in zip(ours, theirs, strict=True)])
         row[name] = {
             "first": rounded(sum(ours) / len(ours)),
@@ -69,7 +84,7 @@ def _row(task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: 
 
 
 def _adjust(rows: list[dict[str, Any]]) -> None:
-    """Holm's method: six tasks are six chances to be fooled."""
+    """Adjust the p-values by Holm's method, because each task is another chance of a false finding."""
     tested = sorted((row for row in rows if row["p_value"] is not None), key=lambda row: row["p_value"])
     floor = 0.0
     for rank, row in enumerate(tested):

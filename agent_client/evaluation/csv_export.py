@@ -1,4 +1,4 @@
-"""A run as CSV."""
+"""Writes the results and the episodes of a run as CSV."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,9 @@ from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result
 from agent_client.evaluation.transcripts import VERDICT, Transcript, actions_of
-from voiceenv.classic.tasks import Components
+from voiceenv.csv_cells import guard_formula
 
-_OWN = ("agent", "task", "seed", "status", "true_label", "skill", "score", "correct", "success")
+_IDENTITY = ("agent", "task", "seed", "status", "true_label")
 _DERIVED = ("label", "confidence", "steps", "prompt_tokens", "completion_tokens", "actions", "reasoning", "error")
 
 
@@ -29,8 +29,10 @@ def write_results(file: TextIO, results: Sequence[Result]) -> None:
 
 
 def write_episodes(file: TextIO, run: Run, records: Iterable[Transcript]) -> None:
-    columns = sorted({name for cell in run.graded.values() for outcome in cell.values() for name in outcome.clip})
-    header = [*_OWN, *Components._fields, *_DERIVED, *(f"clip_{name}" for name in columns)]
+    columns = sorted({name for cell in run.graded.values() for episode in cell.values() for name in episode.clip})
+    metrics = dict.fromkeys(name for spec in run.specs.values() for name in spec.metrics)
+    grade = [*metrics, "correct", *(["success", *run.components] if run.components else [])]
+    header = [*_IDENTITY, *grade, *_DERIVED, *(f"clip_{name}" for name in columns)]
     _write(file, header, map(_episode, records))
 
 
@@ -54,10 +56,9 @@ def _write(file: TextIO, header: Sequence[str], rows: Iterable[dict[str, Any]]) 
 
 
 def _cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """Booleans become 1 and 0. Text keeps its line breaks, but no other control character, and is never a formula."""
     if isinstance(value, bool):
         return int(value)
     if not isinstance(value, str):
         return value
-    text = "\n".join(map(one_line, value.replace("\r\n", "\n").split("\n")))
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text
+    return guard_formula("\n".join(map(one_line, value.replace("\r\n", "\n").split("\n"))))

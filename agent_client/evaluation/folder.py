@@ -1,17 +1,18 @@
-"""A run folder: the settings, and transcripts that are only ever added to."""
+"""A run folder holds the settings of a run, and its transcripts, which are only ever appended to."""
 
 import fcntl
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
-from agent_client.evaluation.run import Run, Settings
-from agent_client.evaluation.transcripts import FAILED, Key, Transcript, damaged_line, read_transcripts
+from agent_client.evaluation.run import Run, SavedSpec, Settings
+from agent_client.evaluation.transcripts import FAILED, EpisodeKey, Transcript, damaged_line, read_transcripts
 from voiceenv.errors import SetupError, quoted
+from voiceenv.games import offline_spec
 
 FORMAT_VERSION = 1
 SETTINGS, TRANSCRIPTS = "run.json", "transcripts.jsonl"
@@ -19,7 +20,7 @@ RESULTS, EPISODES, REPORT = "results.csv", "episodes.csv", "report.html"
 
 
 def read_run(folder: Path) -> Run:
-    """Open a run folder, also one that is still being written."""
+    """Open a run folder for reading. Another process may still be writing to it."""
     run = _read_settings(folder)
     for number, record in read_transcripts(folder / TRANSCRIPTS):
         try:
@@ -36,22 +37,31 @@ def _read_settings(folder: Path) -> Run:
         saved = json.loads(path.read_bytes())
         if saved["format_version"] > FORMAT_VERSION:
             raise SetupError(f"{folder} has run format {saved['format_version']}, from a newer voiceenv; upgrade")
-        settings = Settings(**{field.name: saved["settings"][field.name] for field in fields(Settings)})
+        settings = Settings.from_json(saved["settings"])
         if not (settings.cells and settings.seeds and all(isinstance(own, dict) for own in settings.agents.values())):
             raise ValueError("it names no episodes")
-        return Run(settings, dict(saved["dataset"]))
+        return Run(settings, dict(saved["dataset"]), {task: _saved_spec(saved, task) for task in settings.tasks})
     except (FileNotFoundError, NotADirectoryError):
         raise SetupError(f"{folder} is not a run folder: it has no {SETTINGS}; make one with eval --out") from None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise SetupError(f"{path} is damaged ({error!r})") from error
 
 
-class RunFolder:
-    """A folder that this process alone writes to, until it closes it or dies."""
+def _saved_spec(saved: dict[str, Any], task: str) -> SavedSpec:
+    if "specs" in saved:
+        return SavedSpec.from_json(saved["specs"][task])
+    # The first release saved no specs. It had only the classic tasks, whose specs need no server.
+    if spec := offline_spec(task):
+        return SavedSpec.of(spec)
+    raise ValueError(f"it has no spec of the task {quoted(task)}")
 
-    def __init__(self, path: Path, fresh: Run) -> None:
-        """`run` is `fresh`, or what an earlier process made of the same settings."""
-        self.path = path
+
+class RunFolder:
+    """A run folder that is locked for writing by this process, until it is closed or the process ends."""
+
+    def __init__(self, path: Path, run: Run) -> None:
+        """Open or create the folder, and add to `run` the episodes that it already holds for the same settings."""
+        self.path, self.run = path, run
         with self._writing():
             path.mkdir(parents=True, exist_ok=True)
             self._check_unused()
@@ -59,13 +69,13 @@ class RunFolder:
         try:
             with self._writing():
                 self._lock()
-                self.run = self._resume(fresh)
+                self._resume()
         except BaseException:
             self.close()
             raise
 
     def append(self, record: Transcript, durable: bool) -> None:
-        """`durable` makes the episode outlast a power cut, and not only this process."""
+        """Save an episode. With `durable` it is flushed to the disk, so that it survives a power cut too."""
         line = memoryview(json.dumps(record, separators=(",", ":")).encode() + b"\n")
         with self._writing():
             while line:
@@ -74,8 +84,8 @@ class RunFolder:
                 os.fsync(self._file.fileno())
 
     def transcripts(self) -> Iterator[Transcript]:
-        """The one that stands for each episode, in the order of the settings and not of finishing."""
-        places: dict[Key, tuple[int, bool]] = {}
+        """The transcript that counts for each episode, in the order of the settings, whatever order they ended in."""
+        places: dict[EpisodeKey, tuple[int, bool]] = {}
         with self._writing(), open(self.path / TRANSCRIPTS, "rb") as file:
             while line := file.readline():
                 if line.strip():
@@ -90,7 +100,7 @@ class RunFolder:
 
     @contextmanager
     def replacing(self, name: str) -> Iterator[TextIO]:
-        """Write a file that readers see whole or not at all."""
+        """Write a file atomically, so that a reader never sees a part of it."""
         draft = self.path / f".{name}.part"
         with self._writing():
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -114,27 +124,35 @@ class RunFolder:
         except BlockingIOError:
             raise SetupError(f"another run is writing to {self.path}; wait, or give another --out") from None
 
-    def _resume(self, fresh: Run) -> Run:
+    def _resume(self) -> None:
+        run = self.run
         if (self.path / SETTINGS).exists():
             saved = read_run(self.path)
-            difference = next(_differences(asdict(saved.settings), asdict(fresh.settings)), None)
+            difference = next(_differences(asdict(saved.settings), asdict(run.settings)), None)
             if not difference:
                 self._end_last_line()
-                fresh.graded, fresh.failed = saved.graded, saved.failed
-                return fresh
-            # With no grade but the baselines', nothing is lost: a misspelt model is being put right.
+                run.graded, run.failed = saved.graded, saved.failed
+                return
             if any(graded for (agent, _), graded in saved.graded.items() if agent not in saved.settings.baselines):
                 raise SetupError(f"{self.path} holds a run with {difference}; use its settings, or another --out")
+            # Only baselines have grades, so starting again loses nothing. This lets a user correct a misspelt model.
             for name in (RESULTS, EPISODES, REPORT):
                 (self.path / name).unlink(missing_ok=True)
             self._file.truncate(0)
+        self._save_settings()
+
+    def _save_settings(self) -> None:
+        saved = {
+            "format_version": FORMAT_VERSION,
+            "settings": self.run.settings.to_json(),
+            "dataset": self.run.dataset,
+            "specs": {task: spec.to_json() for task, spec in self.run.specs.items()},
+        }
         with self.replacing(SETTINGS) as file:
-            about = {"format_version": FORMAT_VERSION, "settings": asdict(fresh.settings), "dataset": fresh.dataset}
-            print(json.dumps(about, indent=2), file=file)
-        return fresh
+            print(json.dumps(saved, indent=2), file=file)
 
     def _end_last_line(self) -> None:
-        """Drop a torn last line, or finish one that lacks only its line break."""
+        """Drop a last line that a crash cut short, or finish one that lacks only its line break."""
         tail = b""
         with open(self.path / TRANSCRIPTS, "rb") as file:
             if not file.read(2).isascii() or b"\0" in file.read(2):
@@ -159,6 +177,7 @@ class RunFolder:
 
 
 def _differences(saved: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]:
+    """A phrase for each setting that differs, such as: split "test", not "train"."""
     for name in {**saved, **asked}:
         was, now = saved.get(name), asked.get(name)
         if isinstance(was, dict) and isinstance(now, dict):

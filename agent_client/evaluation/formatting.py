@@ -1,4 +1,4 @@
-"""How each metric is written for people."""
+"""Formats the value and the interval of each metric for people."""
 
 from collections.abc import Sequence
 

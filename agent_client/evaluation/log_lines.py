@@ -1,16 +1,16 @@
-"""Episodes in the form of `eval --log`."""
+"""Writes episodes as the START, STEP and END lines of `eval --log`."""
 
 from agent_client.evaluation.transcripts import FAILED, Transcript
-from voiceenv.classic.actions import CLASSIFY
+from voiceenv.verdicts import CLASSIFY
 
 
 def one_line(text: str) -> str:
-    """Someone else's text, with line breaks and terminal controls spelt out."""
+    """Escape the line breaks and terminal controls in text that came from a user, a dataset or a model."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def log_lines(record: Transcript, model: str) -> str:
-    """A try that was refused has a line with the number of the step that it would have been."""
+    """The lines of one episode. A rejected action has a line too, with the number that its step would have had."""
     lines, rewards = [f"[START] task={record['task']} env=voice-authenticity model={model}"], list[str]()
     failed = record["status"] == FAILED
     steps = [*record["steps"], {"refused": "none", "error": record["error"]}] if failed else record["steps"]

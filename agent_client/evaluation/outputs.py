@@ -1,4 +1,4 @@
-"""Writes the files of a run folder that follow from its transcripts."""
+"""Writes the files of a run folder that are computed from its transcripts."""
 
 from collections.abc import Sequence
 

@@ -7,11 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from agent_client.evaluation.summary import rounded
-from agent_client.evaluation.transcripts import FAILED, Transcript, actions_of, damaged_line, read_transcripts
+from agent_client.evaluation.transcripts import (
+    FAILED,
+    Transcript,
+    actions_of,
+    damaged_line,
+    read_transcripts,
+    true_label_of,
+)
 from agent_client.retries import RetryPolicy
 from agent_client.session import call_with_retries
 from agent_client.transports import Transport, endpoint, is_gateway
-from voiceenv.classic.tasks import MAX_STEPS, task_named
 from voiceenv.errors import SetupError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_COMMANDS
 from voiceenv.rpc.conversion import plain
@@ -19,6 +25,9 @@ from voiceenv.rpc.joining import batches
 from voiceenv.rpc.wire import parse
 from voiceenv.v1 import grader_pb2 as pb
 from voiceenv.verdicts import CLASSIFY, check_verdict
+
+# A damaged line is cut to these sizes, so that it fits in a message and the grader can say what is wrong with it.
+_LONGEST_NAME, _MOST_ACTIONS = 100, 100
 
 
 def open_grader(target: str | None) -> Transport:
@@ -34,6 +43,11 @@ def open_grader(target: str | None) -> Transport:
 
 
 class Regrading:
+    """Grades every finished episode in a transcripts file again, from its actions and its true label.
+
+    `episodes` has each new grade beside the saved one. `torn_line` is the number of a last line that was cut short.
+    """
+
     def __init__(self, path: Path, grader: Transport) -> None:
         self._path, self._grader, self._retry_policy = path, grader, RetryPolicy(None)
         self.torn_line: int | None = None
@@ -49,7 +63,7 @@ class Regrading:
             raise SetupError(f"{path} holds no finished episode")
 
     def results(self) -> list[dict[str, Any]]:
-        """For each agent and task, in the order of the file."""
+        """The means for each agent and task, in the order of the file."""
         cells: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
         errors: dict[tuple[str, str], int] = defaultdict(int)
         for episode in self.episodes:
@@ -73,7 +87,7 @@ class Regrading:
                 self.torn_line = number
                 continue
             try:
-                key = str(record["agent"]), task_named(record["task"]).name, record["seed"]
+                key = str(record["agent"]), str(record["task"])[:_LONGEST_NAME], record["seed"]
                 if type(key[2]) is not int:
                     raise ValueError(f"seed is {quoted(key[2])}; it must be an integer")
                 if record.get("status") == FAILED:
@@ -104,13 +118,13 @@ def _number(value: object) -> float | None:
 
 
 def _trajectory(record: Transcript) -> pb.Trajectory:
-    actions, truth = actions_of(record), record["true_label"]
+    actions = actions_of(record)[:_MOST_ACTIONS]
     if any(not {"action", "refused", "forfeit"} & step.keys() for step in record["steps"]):
         raise ValueError('one of its steps has no "action"')
-    if isinstance(truth, bool) or truth not in (0, 1):
-        raise ValueError(f"true_label is {quoted(truth)}; it must be 0 (real) or 1 (fake)")
-    names = [action["action_type"][:100] for action in actions[: MAX_STEPS + 1]]  # Enough for the grader to refuse.
-    trajectory = pb.Trajectory(task_name=record["task"], actions=names, true_label=int(truth))
+    names = [action["action_type"][:_LONGEST_NAME] for action in actions]
+    trajectory = pb.Trajectory(
+        task_name=record["task"][:_LONGEST_NAME], actions=names, true_label=true_label_of(record)
+    )
     if names[-1:] == [CLASSIFY]:
         verdict = check_verdict(*(actions[-1].get(name) for name in ("label", "confidence", "reasoning")))
         trajectory.verdict.CopyFrom(pb.Verdict(**verdict._asdict()))

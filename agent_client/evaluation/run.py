@@ -1,64 +1,133 @@
-"""A run: what was asked for, and what has come of it so far."""
+"""A run: its settings, and the episodes that have been played so far."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from agent_client.evaluation.transcripts import FAILED, GradedEpisode, Key, Transcript, outcome
+from agent_client.evaluation.transcripts import FAILED, EpisodeKey, GradedEpisode, Transcript, read_graded
+from voiceenv.errors import quoted
+from voiceenv.specs import MetricSpec, TaskSpec
+from voiceenv.v1.grader_pb2 import Components
 
 
 @dataclass(frozen=True)
 class Settings:
-    """All that the results depend on."""
+    """Everything that a run's results depend on.
 
-    agents: dict[str, dict[str, Any]]  # Those asked for, each with its own settings.
-    baselines: list[str]  # Played beside them.
-    tasks: list[str]
+    The name of a default run folder is a hash of `to_json()`. A new field must therefore have a default, and be left
+    out of the JSON while it has that value, or a user's half-finished run would start again.
+    """
+
+    agents: dict[str, dict[str, Any]]  # The agents that the user named, each with its own settings.
+    baselines: list[str]  # The reference agents that are played beside them.
+    tasks: list[str]  # All are of one game, so they share a dataset version.
     split: str
     first_seed: int
-    episodes: int  # For each agent and task.
+    episodes: int  # The number for each agent and task.
     dataset_fingerprint: str
-    rules_version: int
+    rules_version: int  # The first task's version.
+    other_rules_versions: dict[str, int] = field(default_factory=dict)  # For each task with another version.
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Settings":
+        return cls(**{known.name: saved[known.name] for known in fields(cls) if known.name in saved})
+
+    def to_json(self) -> dict[str, Any]:
+        saved = asdict(self)
+        if not self.other_rules_versions:
+            del saved["other_rules_versions"]
+        return saved
 
     @property
     def seeds(self) -> range:
         return range(self.first_seed, self.first_seed + self.episodes)
 
     @property
+    def all_agents(self) -> list[str]:
+        return [*self.agents, *self.baselines]
+
+    @property
     def cells(self) -> list[tuple[str, str]]:
         """Each agent with each task, in the order of play."""
-        return [(agent, task) for agent in (*self.agents, *self.baselines) for task in self.tasks]
+        return [(agent, task) for agent in self.all_agents for task in self.tasks]
 
-    def episode_keys(self) -> Iterator[Key]:
+    def episode_keys(self) -> Iterator[EpisodeKey]:
         return ((agent, task, seed) for agent, task in self.cells for seed in self.seeds)
+
+    def rules_version_of(self, task: str) -> int:
+        return self.other_rules_versions.get(task, self.rules_version)
+
+
+@dataclass(frozen=True)
+class SavedSpec:
+    """The part of a task's spec that a run folder keeps, so that its results can be read without a server."""
+
+    game: str
+    max_steps: int
+    metrics: dict[str, MetricSpec]  # The headline comes first.
+
+    @classmethod
+    def of(cls, spec: TaskSpec) -> "SavedSpec":
+        return cls(spec.game, spec.max_steps, dict(spec.metrics))
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "SavedSpec":
+        metrics = {metric["name"]: MetricSpec(**metric) for metric in saved["metrics"]}
+        return cls(str(saved["game"]), int(saved["max_steps"]), metrics)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"game": self.game, "max_steps": self.max_steps, "metrics": [m._asdict() for m in self.metrics.values()]}
+
+    @property
+    def headline(self) -> str:
+        return next(iter(self.metrics))
 
 
 class Run:
-    def __init__(self, settings: Settings, dataset: dict[str, Any]) -> None:
-        self.settings, self.dataset = settings, dataset
+    """The settings of a run and its episodes, which `graded` and `failed` hold by (agent, task) and then by seed."""
+
+    def __init__(self, settings: Settings, dataset: dict[str, Any], specs: Mapping[str, SavedSpec]) -> None:
+        self.settings, self.dataset, self.specs = settings, dataset, specs
         self.graded: dict[tuple[str, str], dict[int, GradedEpisode]] = defaultdict(dict)
-        self.failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # The cause, by seed.
+        self.failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # The values are the causes.
         self._clips: dict[str, dict[str, str]] = {}
 
+    @property
+    def game(self) -> str:
+        return self.specs[self.settings.tasks[0]].game
+
+    @property
+    def headline(self) -> str:
+        """The name of the metric that agents are ranked by."""
+        return self.specs[self.settings.tasks[0]].headline
+
+    @property
+    def components(self) -> list[str]:
+        """The parts of the score, in a game that has one."""
+        has_score = "score" in self.specs[self.settings.tasks[0]].metrics
+        return [part.name for part in Components.DESCRIPTOR.fields] if has_score else []
+
     def add(self, record: Transcript) -> None:
-        """An episode's first grade stands, and replaces any failure."""
+        """Count a transcript. An episode keeps its first grade, and a grade replaces any earlier failure."""
         cell, seed = (record["agent"], record["task"]), record["seed"]
         if type(seed) is not int:
-            raise ValueError("its seed is no integer")
+            raise ValueError("its seed is not an integer")
+        if record["task"] not in self.specs:
+            raise ValueError(f"its task {quoted(record['task'])} is not one of the run's")
         if seed in self.graded[cell]:
             return
         if record["status"] == FAILED:
             self.failed[cell][seed] = str(record["error"])
         else:
-            self.graded[cell][seed] = outcome(record, self._clips)
+            self.graded[cell][seed] = read_graded(record, self.specs[record["task"]].metrics.values(), self._clips)
             self.failed[cell].pop(seed, None)
 
-    def outcomes(self, agent: str, task: str) -> list[GradedEpisode]:
-        """In the order of their seeds, whatever order they finished in."""
-        graded = self.graded[agent, task]
-        return [graded[seed] for seed in sorted(graded)]
+    def episodes(self, agent: str, *tasks: str) -> list[GradedEpisode]:
+        """An agent's graded episodes in the order of the tasks and seeds, whatever order they finished in."""
+        return [episode for task in tasks for _, episode in sorted(self.graded[agent, task].items())]
 
     def title(self, agent: str) -> str:
+        """The agent's name, followed by its model's if it has one."""
         model = self.settings.agents.get(agent, {}).get("model")
         return f"{agent} ({model})" if model else agent

@@ -1,4 +1,4 @@
-"""The numbers of a run, for each agent and task."""
+"""The results of a run, for each agent and task."""
 
 import math
 from collections import Counter
@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 
 from agent_client.evaluation.intervals import ClusteredSample, Estimate
-from agent_client.evaluation.run import Run
+from agent_client.evaluation.run import Run, SavedSpec
 from agent_client.evaluation.transcripts import FORFEITED, TRUNCATED, VERDICT, GradedEpisode
-from voiceenv.classic.tasks import MAX_STEPS, REALTIME_FREE_STEPS, REALTIME_STEP_COST, Components
 
 Result = dict[str, Any]
 
-SKILL_RANGE = (-3 - REALTIME_STEP_COST * (MAX_STEPS - REALTIME_FREE_STEPS), 1)
+SKILL_RANGE = (-3.12, 1)
 
 
 def sample_of(outcomes: Sequence[GradedEpisode]) -> ClusteredSample:
-    return ClusteredSample([o.kind for o in outcomes], [o.speaker for o in outcomes])
+    return ClusteredSample([o.clip_label for o in outcomes], [o.cluster for o in outcomes])
 
 
 def headline(outcomes: Sequence[GradedEpisode], sample: ClusteredSample) -> dict[str, Estimate]:
     accuracy = sample.mean([o.correct for o in outcomes], 0, 1, binary=True)
-    skill = sample.mean([o.skill for o in outcomes], *SKILL_RANGE)
+    skill = sample.mean([o.metrics["skill"] for o in outcomes], *SKILL_RANGE)
     return {"skill": _widened(skill, -4 * _unseen_brier(outcomes, accuracy)), "accuracy": accuracy}
 
 
@@ -42,8 +41,12 @@ def _widened(estimate: Estimate, move: float) -> Estimate:
     return Estimate(value, min(low, value + move), max(high, value + move))
 
 
-def estimates(outcomes: Sequence[GradedEpisode], sample: ClusteredSample) -> dict[str, Estimate]:
-    verdicts = [o for o in outcomes if o.status == VERDICT]
+def estimates(outcomes: Sequence[GradedEpisode], spec: SavedSpec, components: Sequence[str]) -> dict[str, Estimate]:
+    def mean(name: str, low: float = 0, high: float = 1, binary: bool = False) -> Estimate:
+        present = [o for o in outcomes if name in o.metrics]
+        return sample_of(present).mean([o.metrics[name] for o in present], low, high, binary=binary)
+
+    sample, verdicts = sample_of(outcomes), [o for o in outcomes if o.status == VERDICT]
     judged, p_fake = sample_of(verdicts), np.array([o.p_fake for o in verdicts])
     truth = np.array([o.truth for o in verdicts], np.intp)
     counted = [o for o in outcomes if o.tokens]
@@ -51,12 +54,12 @@ def estimates(outcomes: Sequence[GradedEpisode], sample: ClusteredSample) -> dic
     first = headline(outcomes, sample)
     return {
         **first,
-        "score": sample.mean([o.score for o in outcomes], 0, 1),
-        "success_rate": sample.mean([o.success for o in outcomes], 0, 1, binary=True),
+        **{name: mean(name, min(0, m.low), max(1, m.high)) for name, m in spec.metrics.items() if name not in first},
+        "success_rate": mean("success_rate", binary=True),
         "brier": _widened(judged.mean((p_fake - truth) ** 2, 0, 1), _unseen_brier(outcomes, first["accuracy"])),
         **judged.detection(p_fake, truth),
-        **{name: sample.mean([o.components[i] for o in outcomes], 0, 1) for i, name in enumerate(Components._fields)},
-        "steps": sample.mean([o.steps for o in outcomes], 0, MAX_STEPS),
+        **{name: mean(name) for name in components},
+        "steps": sample.mean([o.steps for o in outcomes], 0, spec.max_steps),
         "tokens": sample_of(counted).mean(tokens, 0, 1e12),
     }
 
@@ -66,9 +69,9 @@ def summarise(run: Run) -> list[Result]:
 
 
 def _result(run: Run, agent: str, task: str) -> Result:
-    outcomes = run.outcomes(agent, task)
+    outcomes = run.episodes(agent, task)
     sample, statuses = sample_of(outcomes), Counter(o.status for o in outcomes)
-    found, tokens = estimates(outcomes, sample), [o.tokens for o in outcomes if o.tokens]
+    found, tokens = estimates(outcomes, run.specs[task], run.components), [o.tokens for o in outcomes if o.tokens]
     return {
         "agent": agent,
         "task": task,

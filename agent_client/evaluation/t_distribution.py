@@ -17,7 +17,7 @@ def _tails(df: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 
 def p_value(t: float, df: float) -> float:
-    """Two-sided."""
+    """The two-sided p-value of a t statistic."""
     return float(np.interp(abs(t), *_tails(df)))
 
 

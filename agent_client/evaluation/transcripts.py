@@ -1,101 +1,129 @@
-"""One episode as a line of JSON, and the part of it that statistics need."""
+"""A transcript is one episode as a line of JSON. A GradedEpisode is the part of it that the statistics need."""
 
 import codecs
 import io
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_client.agents.recorder import EpisodeRecorder
-from voiceenv.classic.tasks import Components
-from voiceenv.errors import SetupError
+from voiceenv.errors import SetupError, quoted
 from voiceenv.features import LABEL_NAMES
 from voiceenv.speakers import speaker_of
+from voiceenv.specs import MetricSpec
+from voiceenv.verdicts import check_verdict, is_number
 
 Transcript = dict[str, Any]
-Key = tuple[str, str, int]  # Agent, task, seed.
+EpisodeKey = tuple[str, str, int]  # The agent, the task and the seed.
 
 VERDICT, TRUNCATED, FORFEITED, FAILED = STATUSES = "verdict", "truncated", "forfeited", "failed"
 
-_FROM_INFO = ("true_label", "skill", "score", "correct", "success", "sample_id", "clip", "rules_version")
 
-
-def transcript(key: Key, seat: EpisodeRecorder, failure: str | None) -> Transcript:
+def make_transcript(key: EpisodeKey, recorder: EpisodeRecorder, failure: str | None) -> Transcript:
+    """The transcript of an episode that is over, or of one that failed for the given cause."""
     record: Transcript = dict(zip(("agent", "task", "seed"), key, strict=True))
     if failure is not None:
-        record |= {"status": FAILED, "error": failure}
-    else:
-        record["status"] = (
-            FORFEITED if "forfeit" in seat.steps[-1] else TRUNCATED if seat.info["truncated"] else VERDICT
-        )
-        record |= {name: seat.info[name] for name in _FROM_INFO} | {"components": seat.info["grader_breakdown"]}
-    return record | {"tokens": seat.tokens, "opening": seat.opening, "steps": seat.steps}
+        return record | {"status": FAILED, "error": failure} | recorder.record()
+    info = recorder.info
+    record["status"] = FORFEITED if "forfeit" in recorder.steps[-1] else TRUNCATED if info["truncated"] else VERDICT
+    kept = ("true_label", *recorder.spec.metrics, "correct", "success", "sample_id", "clip", "rules_version")
+    record |= {name: info[name] for name in kept if name in info}
+    if "grader_breakdown" in info:
+        record["components"] = info["grader_breakdown"]
+    return record | recorder.record()
 
 
 def actions_of(record: Transcript) -> list[dict[str, Any]]:
-    """The actions that were taken, without the tries that were refused."""
+    """The actions that were taken, without the attempts that were rejected."""
     return [step["action"] for step in record["steps"] if "action" in step]
 
 
-class GradedEpisode(NamedTuple):
-    """A graded episode."""
+def forfeit_cause(record: Transcript) -> str:
+    """Why an episode was forfeited. An agent may do so after a rejected action, or simply by returning."""
+    return next((step["error"] for step in record["steps"][-2:] if "error" in step), "it stopped without a verdict")
 
+
+def true_label_of(record: Transcript) -> int:
+    label = record["true_label"]
+    if not is_number(label) or label not in (0, 1):
+        raise ValueError(f"true_label is {quoted(label)}; it must be 0 (real) or 1 (fake)")
+    return int(label)
+
+
+class GradedEpisode(NamedTuple):
+    """What the statistics need to know about an episode that has a grade."""
+
+    task: str
     seed: int
     status: str
-    truth: int
-    p_fake: float  # NaN with no verdict.
-    skill: float
-    score: float
+    truth: int  # The label that it was graded on.
+    p_fake: float  # It is NaN if there was no verdict.
     correct: bool
-    success: bool
-    components: Components
+    # The task's metrics, "success_rate" and the parts of the score. One that does not apply is left out.
+    metrics: dict[str, float]
     steps: int
     refused: int
-    tokens: tuple[int, int] | None  # Prompt, completion.
-    speaker: str
+    tokens: tuple[int, int] | None  # The prompt's and the completion's.
+    sample_id: str
+    cluster: str  # The speaker's key, or the clip's own where no speaker is named.
     clip: dict[str, str]
 
     @property
-    def kind(self) -> str:
-        """What the clip is. The adversarial task grades some clips on the other label."""
+    def clip_label(self) -> str:
+        """What the clip is. This differs from `truth` where the adversarial task flips a label."""
         return self.clip.get("label", LABEL_NAMES[self.truth])
 
 
-def outcome(record: Transcript, clips: dict[str, dict[str, str]]) -> GradedEpisode:
-    """`clips` lets the outcomes of one clip share its row."""
+def read_graded(
+    record: Transcript, metric_specs: Iterable[MetricSpec], clips: dict[str, dict[str, str]]
+) -> GradedEpisode:
+    """Check and condense a transcript. `clips` is a cache through which the episodes of one clip share its row."""
     actions, tokens, p_fake = actions_of(record), record["tokens"], math.nan
+    if record["status"] not in STATUSES:
+        raise ValueError(f"status is {quoted(record['status'])}; it must be one of {', '.join(STATUSES)}")
     if record["status"] == VERDICT:
-        confidence = float(actions[-1]["confidence"])
-        p_fake = round(confidence if actions[-1]["label"] else 1 - confidence, 12)  # So that 1 - 0.7 ties with 0.3.
-    clip = clips.setdefault(record["sample_id"], {name: str(value) for name, value in record["clip"].items()})
+        label, confidence, _ = check_verdict(actions[-1]["label"], actions[-1]["confidence"], None)
+        p_fake = round(confidence if label else 1 - confidence, 12)  # Rounding makes 1 - 0.7 tie with 0.3.
+    metrics = {m.name: record[m.name] for m in metric_specs if record[m.name] is not None or not m.may_be_absent}
+    if "success" in record:
+        metrics["success_rate"] = record["success"]
+    metrics |= record.get("components", {})
+    sample_id = record["sample_id"]
+    if sample_id not in clips:
+        clips[sample_id] = {name: str(value) for name, value in record["clip"].items()}
     return GradedEpisode(
+        task=record["task"],
         seed=record["seed"],
-        status=STATUSES[STATUSES.index(record["status"])],
-        truth=(0, 1).index(record["true_label"]),
+        status=record["status"],
+        truth=true_label_of(record),
         p_fake=p_fake,
-        skill=float(record["skill"]),
-        score=float(record["score"]),
-        correct=bool(record["correct"]),
-        success=bool(record["success"]),
-        components=Components(*(float(record["components"][name]) for name in Components._fields)),
+        correct=bool(_finite("correct", record["correct"])),
+        metrics={name: _finite(name, value) for name, value in metrics.items()},
         steps=len(actions),
         refused=sum("refused" in step for step in record["steps"]),
         tokens=tokens and (int(tokens["prompt"]), int(tokens["completion"])),
-        speaker=speaker_of(clip, record["sample_id"]),
-        clip=clip,
+        sample_id=sample_id,
+        cluster=speaker_of(clips[sample_id], sample_id),
+        clip=clips[sample_id],
     )
 
 
+def _finite(name: str, value: object) -> float:
+    if not isinstance(value, (int, float)) or not abs(value) < 1e12:
+        raise ValueError(f"{name} is {quoted(value)}; it must be a number")
+    return float(value)
+
+
 def read_transcripts(path: Path) -> Iterator[tuple[int, Transcript | None]]:
-    """Each line's number and transcript. None stands for a last line that a crash, or a run under way, left torn."""
+    """Yield each line's number and transcript. The transcript is None for a last line that is not fully written."""
     try:
         with path.open("rb") as raw:
             encoding = _encoding(raw.peek(4)[:4], path)
             for number, line in enumerate(io.TextIOWrapper(raw, encoding, "surrogateescape"), 1):
                 if text := line.strip().strip("\0\x1a\ufeff"):
-                    yield number, _parsed(text, line.endswith("\n"), f"{path}, line {number}")
+                    yield number, _parse_line(text, line.endswith("\n"), f"{path}, line {number}")
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
@@ -108,7 +136,7 @@ def _encoding(start: bytes, path: Path) -> str:
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
 
 
-def _parsed(text: str, ended: bool, place: str) -> Transcript | None:
+def _parse_line(text: str, ended: bool, place: str) -> Transcript | None:
     try:
         record = json.loads(text)
     except (ValueError, RecursionError):

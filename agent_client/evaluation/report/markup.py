@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class Markup(str):
-    """Safe to put in a page as it is."""
+    """Text that is already HTML, and so is not escaped again."""
 
 
 def joined(parts: Iterable[object]) -> Markup:
@@ -13,7 +13,7 @@ def joined(parts: Iterable[object]) -> Markup:
 
 
 def element(tag: str, /, *children: object, **attributes: object) -> Markup:
-    """In an attribute's name, an underscore is a hyphen, or nothing at the end."""
+    """An element with its children escaped. In attribute names `data_view` becomes data-view, and `class_` class."""
     written = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{_value(value)}"'
         for name, value in attributes.items()

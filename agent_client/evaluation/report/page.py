@@ -13,7 +13,6 @@ from agent_client.evaluation.report.markup import Markup, element, joined, table
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result, bounds, headline, sample_of
 from agent_client.evaluation.transcripts import GradedEpisode, Transcript
-from voiceenv.classic.tasks import Components
 
 ALL = "all tasks"
 FEW_SPEAKERS = 10
@@ -29,9 +28,6 @@ _DETECTION = {
 _INVESTIGATION = {
     "score": "Score",
     "success_rate": "Success",
-    **{name: name.replace("_", " ").capitalize() for name in Components._fields},
-    "steps": "Steps",
-    "tokens": "Tokens",
 }
 _METHOD = {
     "Skill": "1 − 4(p − y)², less any time penalty, where p is the stated probability of fake and y the label. "
@@ -77,7 +73,7 @@ class _Page:
             _section("Skill by task", element("p", self._legend(), class_="controls"), self._skill_plot()),
             _section("Where it goes wrong", *self._diagnosis()),
             _section("Detection", self._metrics(_DETECTION, counts=True)),
-            _section("Investigation and cost", self._metrics(_INVESTIGATION, counts=False)),
+            _section("Investigation and cost", self._metrics(self._investigation(), counts=False)),
             _section("Episodes", *self._episodes()),
             _section("Method and settings", _definitions(_METHOD), _definitions(self._setup())),
             element("script", Markup(episode_data(self._run, records)), type="application/json", id="data"),
@@ -87,8 +83,12 @@ class _Page:
         parts = element("head", head, title, element("style", Markup(style))), element("body", element("main", *body))
         return f"<!doctype html>\n{element('html', *parts, lang='en')}\n"
 
+    def _investigation(self) -> dict[str, str]:
+        others = (*self._run.components, "steps", "tokens")
+        return _INVESTIGATION | {name: name.replace("_", " ").capitalize() for name in others}
+
     def _outcomes(self, agent: str, view: str) -> list[GradedEpisode]:
-        return [o for task in self._settings.tasks if view in (ALL, task) for o in self._run.outcomes(agent, task)]
+        return [o for task in self._settings.tasks if view in (ALL, task) for o in self._run.episodes(agent, task)]
 
     def _total(self, agent: str, *names: str) -> int:
         return sum(self._results[agent, task][name] or 0 for task in self._settings.tasks for name in names)

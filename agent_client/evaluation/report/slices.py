@@ -33,4 +33,4 @@ def sliced(agents: Sequence[Sequence[GradedEpisode]], column: str) -> dict[str, 
 
 
 def _value(outcome: GradedEpisode, column: str) -> str:
-    return outcome.clip.get(column) or f"({outcome.kind}, no {column})"
+    return outcome.clip.get(column) or f"({outcome.clip_label}, no {column})"

@@ -12,10 +12,10 @@ def play(agent, data, *, tasks=("clean_detection",), episodes=1, concurrency=1):
     async def main():
         records = []
         async with AsyncClient(data=data) as client:
-            game = await client.describe()
-            run = plan_run(game, [agent], [], tasks, "test", 0, episodes)
+            specs = [await client.spec(task) for task in tasks]
+            run = plan_run((await client.describe()).dataset, specs, [agent], [], "test", 0, episodes)
             try:
-                await Runner(client, game.dataset, run, records.append, concurrency, keep_text=True).play(agent)
+                await Runner(client, specs, run, records.append, concurrency, keep_text=True).play(agent)
             finally:
                 await agent.close()
         return run, records

@@ -39,7 +39,8 @@ def test_pairing_finds_a_gain_far_smaller_than_either_runs_interval(folder):
     first, second = read_run(folder), read_run(folder)
     for task in second.settings.tasks:
         graded = second.graded["learned", task]
-        graded |= {seed: o._replace(skill=o.skill + (0.03 if seed % 2 else -0.01)) for seed, o in graded.items()}
+        for seed, episode in graded.items():
+            episode.metrics["skill"] += 0.03 if seed % 2 else -0.01
     *_, both = compare(first, second)
     assert both["skill"]["difference"] == pytest.approx(0.01)
     assert both["finding"] == "second is better"

@@ -5,34 +5,35 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss, roc_curve
 
 from agent_client.evaluation.intervals import ClusteredSample
-from agent_client.evaluation.summary import estimates, sample_of
+from agent_client.evaluation.run import SavedSpec
+from agent_client.evaluation.summary import estimates
 from agent_client.evaluation.t_distribution import critical_value, p_value
 from agent_client.evaluation.transcripts import GradedEpisode
 from tests.agent_client.evaluation import simulation
+from voiceenv.games import offline_spec
 
 
 def measured(p_fake, truth, speakers=None):
     """NaN stands for a forfeit."""
     outcomes = [
         GradedEpisode(
+            task="task",
             seed=seed,
             status="forfeited" if np.isnan(p) else "verdict",
             truth=y,
             p_fake=p,
-            skill=-1 if np.isnan(p) else 1 - 4 * (p - y) ** 2,
-            score=0.5,
             correct=not np.isnan(p) and (p > 0.5) == y,
-            success=False,
-            components=(0.5,) * 6,
+            metrics={"skill": -1 if np.isnan(p) else 1 - 4 * (p - y) ** 2},
             steps=5,
             refused=0,
             tokens=None,
-            speaker=speakers[seed] if speakers else seed,
+            sample_id=speakers[seed] if speakers else seed,
+            cluster=speakers[seed] if speakers else seed,
             clip={},
         )
         for seed, (p, y) in enumerate(zip(p_fake, truth, strict=True))
     ]
-    return estimates(outcomes, sample_of(outcomes))
+    return estimates(outcomes, SavedSpec.of(offline_spec("clean_detection")), [])
 
 
 def values(*arguments):

@@ -37,9 +37,8 @@ def rows(path):
 def test_a_models_text_cannot_forge_a_log_line_or_reach_the_terminal(run):
     lines = run.stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["[START]", *["[STEP]"] * 5, "[END]"] * 40
-    assert lines[1].startswith(
-        '[STEP] step=1 action=invalid reward=0.00 done=false error=unknown action_type "<script>\\n'
-    )
+    assert lines[1].startswith("[STEP] step=1 action=invalid reward=0.00 done=false error=")
+    assert '"<script>\\n' in lines[1]
     assert "\x1b" not in run.stdout + run.stderr
 
 
@@ -74,7 +73,7 @@ def test_a_long_run_keeps_the_worst_episodes_of_the_agent_asked_for(run, monkeyp
 
 def test_a_column_with_many_values_loses_no_episode(run, monkeypatch):
     monkeypatch.setattr(slices, "MAX_VALUES", 3)
-    groups = slices.sliced([read_run(run.folder).outcomes("llm", "clean_detection")], "speaker")
+    groups = slices.sliced([read_run(run.folder).episodes("llm", "clean_detection")], "speaker")
     assert list(groups)[3:] == [slices.OTHERS]
     assert sum(len(found) for [found] in groups.values()) == 40
 

@@ -13,7 +13,7 @@ from agent_client.evaluation.folder import RunFolder, read_run
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import summarise
 from tests.agent_client.agents.stand_in import StandIn, fails, investigator
-from tests.processes import VOICEENV, eventually
+from tests.processes import VOICEENV, eventually, run_voiceenv
 from voiceenv import SetupError
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "run-format-1"
@@ -88,7 +88,7 @@ def folder(tmp_path):
 
 def reopened(folder, **changes):
     saved = read_run(FIXTURE)
-    with closing(RunFolder(folder, Run(replace(saved.settings, **changes), saved.dataset))) as opened:
+    with closing(RunFolder(folder, Run(replace(saved.settings, **changes), saved.dataset, saved.specs))) as opened:
         return opened.run
 
 
@@ -144,3 +144,38 @@ def test_a_folder_of_format_1_opens(folder):
     assert {line["status"] for line in ours} == {"verdict", "truncated", "forfeited", "failed"}
     assert [result[name] for name in ("episodes", "errors", "forfeited", "truncated")] == [11, 1, 1, 1]
     assert result["skill"] == pytest.approx(sum(line.get("skill", 0) for line in ours) / 11)
+
+
+class StandInAtTheRecordedPort(StandIn):
+    """The endpoint's address is one of the settings that a default folder's name is a hash of."""
+
+    def server_bind(self):
+        self.server_address = ("127.0.0.1", 28431)
+        super().server_bind()
+
+
+def test_a_run_that_the_first_release_left_half_finished_opens_resumes_under_its_name_and_compares(tmp_path):
+    """The first release wrote this folder with the same command, and was killed after 4 of the 8 episodes."""
+    shutil.copytree(FIXTURE.with_name("half-finished-run"), tmp_path, dirs_exist_ok=True)
+    [folder] = (tmp_path / "runs").iterdir()
+    half = Path(shutil.copytree(folder, tmp_path / "half"))
+    assert summarise(read_run(half))[0]["episodes"] == 4
+
+    command = "eval", "--agent", "llm", "--task", "clean_detection", "--episodes", 8, "--json"
+    with StandInAtTheRecordedPort() as server:
+        done = run_voiceenv(*command, "--data", FIXTURE.with_name("dataset-format-1"), env=server.env, cwd=tmp_path)
+    assert json.loads(done.stdout)["out"] == "runs/stand-in-4c4dc0b6", done.stderr
+    assert len(server.requests) == 3 * 4
+    assert (folder / "transcripts.jsonl").read_bytes().startswith((half / "transcripts.jsonl").read_bytes())
+
+    [row] = json.loads(run_voiceenv("compare", half, folder, "--json").stdout)["results"]
+    assert (row["pairs"], row["unpaired"], row["skill"]["difference"]) == (4, 4, 0)
+
+
+@pytest.mark.parametrize("field", ["true_label", "skill", "correct"])
+def test_an_absent_label_or_grade_is_damage_and_is_not_read_as_zero(folder, field):
+    lines = [json.loads(line) for line in (folder / "transcripts.jsonl").read_text().splitlines()]
+    graded = next(line for line in lines if line["status"] == "verdict")
+    (folder / "transcripts.jsonl").write_text(json.dumps(graded | {field: None}) + "\n")
+    with pytest.raises(SetupError, match=f"line 1 .*{field} is"):
+        read_run(folder)
