@@ -37,19 +37,23 @@ def _whole_call(readings: Sequence[Reading], p_fake: float) -> list[str]:
 
 
 def _spliced_call(readings: Sequence[Reading], p_fake: float, suspect: int) -> list[str]:
+    if not readings:
+        return []
+    if p_fake > 0.5 and any(reading["segment"] == suspect for reading in readings):
+        opening = f"Segment {suspect} stands out:"
+    else:
+        suspect = _highest(readings)["segment"]
+        opening = f"The highest reading was on segment {suspect}, where"
     there = [f"{reading['tool']} read {reading['value']:+.1f}" for reading in readings if reading["segment"] == suspect]
-    rest = [reading for reading in readings if reading["segment"] != suspect]
-    sentences = []
-    if there:
-        role = "stands out" if p_fake > 0.5 else "is the most suspect"
-        sentences.append(f"Segment {suspect} {role}: {_listed(there)}.")
-    if rest:
-        highest = _cited([max(rest, key=lambda reading: reading["value"])])
-        if len(rest) == 1:
-            sentences.append(f"{'Elsewhere' if there else 'In the one reading,'} {highest}.")
-        else:
-            sentences.append(f"In the highest of {len(rest)} readings{' elsewhere' if there else ''}, {highest}.")
+    sentences = [f"{opening} {_listed(there)}."]
+    if rest := [reading for reading in readings if reading["segment"] != suspect]:
+        which = "the only other reading" if len(rest) == 1 else f"the highest of {len(rest)} other readings"
+        sentences.append(f"In {which}, {_cited([_highest(rest)])}.")
     return sentences
+
+
+def _highest(readings: Sequence[Reading]) -> Reading:
+    return max(readings, key=lambda reading: reading["value"])
 
 
 def _cited(readings: Sequence[Reading], most: int = 3) -> str:
