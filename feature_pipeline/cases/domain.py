@@ -1,20 +1,23 @@
 """What the train split's audio is like, to choose a new recording's channel and to notice one that is unlike train.
 
-Each class in each channel is a Gaussian over `feature_pipeline.speech.acoustics`, with a shrunken covariance.
+Each class in each channel has a Gaussian, with a shrunken covariance, over each part of a segment's acoustics.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from feature_pipeline.cases.packed_arrays import pack, unpack
+from feature_pipeline.speech.acoustics import BAND_EDGE, SPECTRUM
 
 _VARIANCE_FLOOR = 0.25  # In dB squared. A difference of a fraction of a decibel never makes audio unfamiliar.
 _TAIL_DEGREES = 8  # Channels are compared as Student's t, so that one odd segment does not decide.
 _FOLDS = 5
+_PARTS = (BAND_EDGE, SPECTRUM)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +38,39 @@ class _Gaussian:
     def squared_distances(self, acoustics: Any) -> Any:
         return np.square(np.einsum("nk,jk->nj", acoustics - self.mean, self.whitening)).sum(axis=1)
 
-    def novelty(self, acoustics: Any) -> Any:
-        return np.log1p(self.squared_distances(acoustics))
-
     def log_densities(self, acoustics: Any) -> Any:
         tails = np.log1p(self.squared_distances(acoustics) / _TAIL_DEGREES) * (_TAIL_DEGREES + len(self.mean)) / 2
         return np.log(np.diag(self.whitening)).sum() - tails
 
 
 @dataclass(frozen=True, eq=False)
+class _ClassModel:
+    """One class in one channel: a Gaussian for each of _PARTS."""
+
+    parts: tuple[_Gaussian, ...]
+
+    @classmethod
+    def fit(cls, acoustics: Any) -> "_ClassModel":
+        return cls(tuple(_Gaussian.fit(acoustics[:, part]) for part in _PARTS))
+
+    def novelty(self, acoustics: Any) -> Any:
+        pairs = zip(self.parts, _PARTS, strict=True)
+        return np.column_stack([np.log1p(model.squared_distances(acoustics[:, part])) for model, part in pairs])
+
+    def log_densities(self, acoustics: Any) -> Any:
+        return sum(model.log_densities(acoustics[:, part]) for model, part in zip(self.parts, _PARTS, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
 class DomainFit:
     """For each channel: a model of real and of fake audio, and the novelty of every segment of the case set.
 
-    Novelty is the log of the squared Mahalanobis distance from a class. A train segment's comes from a model that
-    never saw its speaker, so it shows how far from train a new speaker usually lies.
+    Novelty is the log of the squared Mahalanobis distance, as (segments, real or fake, band edge or spectrum). A train
+    segment's comes from a model that never saw its speaker, so it shows how far from train a new speaker usually lies.
     """
 
-    classes: dict[str, tuple[_Gaussian, ...]]
-    segment_novelty: dict[str, Any]  # (segments, 2): from real, and from fake.
+    classes: dict[str, tuple[_ClassModel, ...]]
+    segment_novelty: dict[str, Any]
 
     def nearest_channel(self, acoustics: Any) -> str:
         """The channel that a recording's (segments, k) acoustics are most like."""
@@ -63,13 +81,12 @@ class DomainFit:
         return max(self.classes, key=log_density)
 
     def novelty(self, acoustics: Any, channel: str) -> Any:
-        """(segments, 2): from real, and from fake."""
-        return np.column_stack([model.novelty(acoustics) for model in self.classes[channel]])
+        return np.stack([model.novelty(acoustics) for model in self.classes[channel]], axis=1)
 
     def to_json(self) -> dict[str, Any]:
         return {
             channel: {
-                "classes": [{"mean": pack(model.mean), "whitening": pack(model.whitening)} for model in models],
+                "classes": [[[pack(part.mean), pack(part.whitening)] for part in model.parts] for model in models],
                 "novelty": pack(self.segment_novelty[channel], "<f2"),
             }
             for channel, models in self.classes.items()
@@ -77,14 +94,15 @@ class DomainFit:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "DomainFit":
-        def gaussian(arrays: Mapping[str, str]) -> _Gaussian:
-            mean = unpack(arrays["mean"])
-            return _Gaussian(mean, unpack(arrays["whitening"]).reshape(len(mean), len(mean)))
+        def gaussian(mean: str, whitening: str) -> _Gaussian:
+            centre = unpack(mean)
+            return _Gaussian(centre, unpack(whitening).reshape(len(centre), len(centre)))
 
-        return cls(
-            {channel: tuple(map(gaussian, fit["classes"])) for channel, fit in stored.items()},
-            {channel: unpack(fit["novelty"], "<f2").reshape(-1, 2) for channel, fit in stored.items()},
-        )
+        classes, novelty = {}, {}
+        for channel, fit in stored.items():
+            classes[channel] = tuple(_ClassModel(tuple(starmap(gaussian, parts))) for parts in fit["classes"])
+            novelty[channel] = unpack(fit["novelty"], "<f2").reshape(-1, 2, len(_PARTS))
+        return cls(classes, novelty)
 
 
 def fit_domain(acoustics: Mapping[str, Any], speakers: Any, train: Any, labels: Any) -> DomainFit:
@@ -98,10 +116,10 @@ def fit_domain(acoustics: Mapping[str, Any], speakers: Any, train: Any, labels: 
         if not all(rows.any() for rows in members):
             continue
         with threadpool_limits(1):
-            classes[channel] = tuple(_Gaussian.fit(points[rows]) for rows in members)
-            novelty[channel] = np.column_stack([model.novelty(points) for model in classes[channel]])
+            classes[channel] = tuple(_ClassModel.fit(points[rows]) for rows in members)
+            novelty[channel] = np.stack([model.novelty(points) for model in classes[channel]], axis=1)
             for label, fold in np.ndindex(2, _FOLDS):
                 held_out, others = usable & (folds == fold), members[label] & (folds != fold)
                 if others.any():
-                    novelty[channel][held_out, label] = _Gaussian.fit(points[others]).novelty(points[held_out])
+                    novelty[channel][held_out, label] = _ClassModel.fit(points[others]).novelty(points[held_out])
     return DomainFit(classes, novelty)

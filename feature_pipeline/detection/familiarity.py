@@ -14,9 +14,8 @@ import numpy as np
 from voiceenv.cases.tasks import MAX_SEGMENTS
 from voiceenv.speakers import speaker_key
 
-# Trust is whole from these p-values up, for real and for fake, and falls in proportion below them.
-_FULL_TRUST = (0.3, 0.2)
-_FULL_TRUST_IN_ACOUSTICS = 0.02
+_FULL_TRUST = 0.25  # Trust is whole from this p-value up, and falls in proportion below it.
+_FULL_TRUST_IN_SPECTRUM = 0.02  # Speakers and rooms differ widely, so only an extreme spectrum lowers the trust.
 _LEAST_DEVIATION = 0.1  # The step of a reading.
 
 
@@ -39,13 +38,16 @@ def group_voices(segments: Sequence[Mapping[str, Any]], label: str) -> list[list
 
 
 class ClassExamples:
-    """The held-out calls of one class in one channel. Their columns are each tool's readings, and then the novelty."""
+    """The held-out calls of one class in one channel.
+
+    A table has a row for each segment: each tool's reading, the novelty of the band edge, and that of the spectrum.
+    """
 
     def __init__(self, label: int, tools: Sequence[str], table: Any, voices: list[list[int]]) -> None:
         self._label, self._tools, self._table, self._voices = label, tools, table, voices
         self._calls: dict[int, Any] = {}
         # A reading is unusual when it leans towards the other class, and audio when it is novel.
-        self._directions = np.append(np.full(len(tools), -1.0 if label else 1.0), 1.0)
+        self._directions = np.append(np.full(len(tools), -1.0 if label else 1.0), [1.0, 1.0])
 
     def familiarity(self, table: Any, weights: Any) -> Familiarity:
         """Of the weighted mean of a recording's rows, among calls of the same length."""
@@ -57,11 +59,10 @@ class ClassExamples:
         usual, own = (
             np.nan_to_num((rows - centre) / spread * self._directions) * measured for rows in (calls, recording)
         )
-        overall = np.mean(usual.sum(axis=1) >= own.sum()) / _FULL_TRUST[self._label]
-        # Strong readings must not make up for audio that is unlike all of train, so it is also ranked by itself.
-        acoustic = np.mean(usual[:, -1] >= own[-1]) / _FULL_TRUST_IN_ACOUSTICS
-        unusual = len(self._tools) if acoustic <= overall and acoustic < 1 else int(own.argmax())
-        return Familiarity(float(min(1.0, overall, acoustic)), self._reason(unusual))
+        overall = np.mean(_strangeness(usual) >= _strangeness(own)) / _FULL_TRUST
+        spectral = np.mean(usual[:, -1] >= own[-1]) / _FULL_TRUST_IN_SPECTRUM
+        unusual = len(own) - 1 if spectral <= overall else int(own[:-1].argmax())
+        return Familiarity(float(min(1.0, overall, spectral)), self._reason(unusual))
 
     def _calls_of(self, length: int) -> Any:
         """The mean row of each run of `length` segments of a voice. A voice with fewer is one call."""
@@ -77,8 +78,15 @@ class ClassExamples:
     def _reason(self, column: int) -> str:
         examples = "synthetic" if self._label else "human"
         if column == len(self._tools):
+            return f"its band edge, which filters and resamplers shape, is unlike the {examples} speech in train"
+        if column > len(self._tools):
             return f"its bandwidth, noise or codec is unlike that of the {examples} speech in train"
         return f"the tool {self._tools[column]} reads it unlike the {examples} speech in train"
+
+
+def _strangeness(scores: Any) -> Any:
+    """Sums the readings' and the band edge's standard scores. A very usual value cannot make up for an unusual one."""
+    return np.square(np.maximum(scores[..., :-1] + 1, 0)).sum(axis=-1)
 
 
 def _mean(table: Any, weights: Any) -> Any:

@@ -16,7 +16,7 @@ from voiceenv.dataset.case_sets.reading import CaseSet
 
 DEFAULT_THRESHOLD = 0.75
 # A generator that the set does not know may leave no trace, so at even odds `p_fake` is never below this.
-LEAST_P_FAKE = 0.15
+LEAST_P_FAKE = 0.12
 _NO_SIGN_BELOW = 1 / 3  # At even odds.
 _UNFAMILIAR_BELOW = 1 / 3
 _EVEN_ODDS = np.array([0.5, 0.25, 0.25])
@@ -75,7 +75,7 @@ class Judge:
         self._human_scores: dict[str, list[float]] = {}
 
     def weigh(self, channel: str, readings: Any, novelty: Any) -> Evidence:
-        """`readings` is (segments, all of the set's tools) with NaN, and `novelty` is (segments, 2)."""
+        """`readings` is (segments, all of the set's tools) with NaN, and `novelty` is from the domain fit."""
         if not np.isfinite(readings).any():
             return Evidence.none(len(readings))
         belief = self._posteriors[channel].explain(readings)

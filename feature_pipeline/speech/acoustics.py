@@ -3,29 +3,41 @@
 This is no tool. `detect` uses it to choose a channel and to notice audio that is unlike anything in train.
 """
 
-import numpy as np
-import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
+from typing import Any
 
-from feature_pipeline.audio.decoding import Samples
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
 from feature_pipeline.recording import SAMPLE_RATE
 
-VERSION = 1
+VERSION = 2
+
+# The two parts of the vector. The band edge shows the last filter, resampler or vocoder that the audio went through.
+SPECTRUM, BAND_EDGE = slice(0, 33), slice(33, 41)
 
 _FRAME, _HOP = 512, 256
 _BAND_EDGES = np.array([30, 130, 260, 600, 1500, 3200, 3700, 4300, 5500, 6800, 7500, 8000]) * _FRAME // SAMPLE_RATE
+_EDGE_BANDS = np.array([6400, 6800, 7200, 7400, 7600, 7750, 7850, 7940, 8000]) * _FRAME // SAMPLE_RATE
 _FLOOR = 1e-8  # Near the quantization noise of 16-bit audio, below which differences mean nothing.
 
 
-def measure(samples: Samples) -> Samples:
-    """(33,) in dB. For each of 11 bands: its mean level, its range over time, and its roughness across frequency."""
+def measure(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(41,) in dB.
+
+    For each of 11 bands: its mean level, its range over time, and its roughness across frequency. Then the levels of
+    8 narrow bands just below 8 kHz.
+    """
     frames = sliding_window_view(samples.astype(np.float64), _FRAME)[::_HOP]
-    power = np.abs(scipy.fft.rfft(frames * np.hanning(_FRAME))) ** 2 + _FLOOR
-    bands, mean_levels = (
-        np.add.reduceat(values, _BAND_EDGES, axis=1)[:, :-1] / np.diff(_BAND_EDGES)
-        for values in (power, 10 * np.log10(power))
-    )
+    power = np.abs(np.fft.rfft(frames * np.hanning(_FRAME))) ** 2 + _FLOOR
+    bin_levels = 10 * np.log10(power)
+    bands = _band_means(power, _BAND_EDGES)
     levels = 10 * np.log10(bands)
     mean = 10 * np.log10(bands.mean(axis=0))
-    parts = (mean, mean - np.percentile(levels, 10, axis=0), (levels - mean_levels).mean(axis=0))
-    return np.concatenate(parts).astype(np.float32)
+    roughness = (levels - _band_means(bin_levels, _BAND_EDGES)).mean(axis=0)
+    edge = _band_means(bin_levels, _EDGE_BANDS).mean(axis=0)
+    return np.concatenate([mean, mean - np.percentile(levels, 10, axis=0), roughness, edge]).astype(np.float32)
+
+
+def _band_means(values: Any, edges: Any) -> Any:
+    return np.add.reduceat(values, edges, axis=1)[:, :-1] / np.diff(edges)
