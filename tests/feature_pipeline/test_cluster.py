@@ -13,7 +13,8 @@ import pytest
 from feature_pipeline import cluster
 from feature_pipeline.cache import recipe
 from tests.feature_pipeline.builds import cached
-from tests.processes import VOICEENV, eventually
+from tests.feature_pipeline.voices import write_collection
+from tests.processes import VOICEENV, eventually, run_voiceenv
 from voiceenv.errors import SetupError
 
 
@@ -53,6 +54,24 @@ def test_two_nodes_give_the_local_fingerprint_though_a_worker_is_killed(ray_clus
         finally:
             build.kill()
     assert (result["fingerprint"], result["measured"]) == (built.fingerprint, 24)
+
+
+def test_a_case_set_from_the_cluster_equals_a_local_one(ray_cluster, tmp_path):
+    write_collection(tmp_path / "calls", 6, 1.2)
+    (tmp_path / "detector.py").write_text("score = max")  # The nodes cannot import this, so it must run here.
+    tools = [
+        'ours = { python = "detector:score", price = 0.1 }',
+        "neural.enabled = false",
+        "voice_quality.enabled = false",
+    ]
+    (tmp_path / "tools.toml").write_text("\n".join(["[tools]", *tools]))
+    words = ["build", "calls", "--out", "out", "--config", "tools.toml", "--hold-out", "none", "--json"]
+    remote, local = (
+        json.loads(run_voiceenv(*words, *options, cwd=tmp_path).stdout)
+        for options in (["--cache", "first", "--ray", ray_cluster[0]], ["--cache", "second"])
+    )
+    assert remote["measured"] == local["measured"] == remote["cases"]["segments"] == 12
+    assert remote["cases"]["fingerprint"] == local["cases"]["fingerprint"]
 
 
 def test_a_node_with_other_libraries_refuses_the_work():
