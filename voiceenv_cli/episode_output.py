@@ -84,6 +84,7 @@ class EpisodeLog:
         self, run: Run, agents: Sequence[Agent], folder: RunFolder | None, stream: TextIO, bar: ProgressBar
     ) -> None:
         self._titles, self._stream, self._bar = {agent.name: agent.title for agent in agents}, stream, bar
+        self._specs = run.specs
         self._order = takewhile(lambda key: key[0] in self._titles, run.settings.episode_keys())
         self._due = next(self._order, None)
         self._waiting: dict[EpisodeKey, str] = {}
@@ -93,7 +94,9 @@ class EpisodeLog:
 
     def add(self, record: Transcript) -> None:
         if title := self._titles.get(record["agent"]):
-            self._waiting[record["agent"], record["task"], record["seed"]] = log_lines(record, title)
+            self._waiting[record["agent"], record["task"], record["seed"]] = log_lines(
+                record, title, self._specs[record["task"]]
+            )
         while self._due in self._waiting:
             self._print(self._waiting.pop(self._due))
             self._due = next(self._order, None)

@@ -20,10 +20,16 @@ def evaluate(
     agent: Annotated[
         list[str] | None,
         Option(
-            help="blind, tally, learned, llm, llm-scripted or MODULE:CLASS. Repeatable. By default the first three."
+            help="A reference agent, llm, llm-scripted or MODULE:CLASS. Repeatable. By default the reference agents."
         ),
     ] = None,
-    task: Annotated[list[str] | None, Option(help="Repeatable. By default VOICE_TASK, or else all six.")] = None,
+    suite: Annotated[
+        str | None,
+        Option(help="classic or cases. By default the suite of --task, or else classic."),
+    ] = None,
+    task: Annotated[
+        list[str] | None, Option(help="Repeatable. By default VOICE_TASK, or else the whole suite.")
+    ] = None,
     episodes: Annotated[
         int | None, Option(min=1, max=10**7, help="For each agent and task. By default one pass of the split.")
     ] = None,
@@ -53,9 +59,8 @@ def evaluate(
     retries: Annotated[int, Option(min=0, max=100, help="After a 429, a 5xx or a time-out.", rich_help_panel=_LLM)] = 5,
 ) -> None:
     """Play agents on the tasks, and show who can tell human from synthetic."""
-    names = list(dict.fromkeys(agent or ("blind", "tally", "learned")))
+    names = list(dict.fromkeys(agent or ()))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More threads only slow down matrices this small.
-    tasks = task or (_setting("VOICE_TASK", "").split(",") if _setting("VOICE_TASK", "") else [])
 
     from agent_client.agents.llm_settings import DEFAULT_BASE_URL, DEFAULT_MODEL, LlmSettings
     from voiceenv_cli.evaluation_job import EvaluationJob
@@ -68,7 +73,9 @@ def evaluate(
     EvaluationJob(
         agents=names,
         llm=llm,
-        tasks=[name.strip() for name in tasks],
+        suite=suite,
+        tasks=[name.strip() for name in task or ()],
+        default_tasks=[name.strip() for name in _setting("VOICE_TASK", "").split(",") if name.strip()],
         split=split,
         first_seed=seed,
         episodes=episodes,
@@ -118,7 +125,11 @@ def grade(
     if graded.torn_line:
         print(f"Line {graded.torn_line}, the last, is cut off and was left out.", file=sys.stderr)
     results = graded.results()
-    print(json.dumps({"results": results, "episodes": graded.episodes}, indent=2) if as_json else grades_table(results))
+    print(
+        json.dumps({"results": results, "episodes": graded.episodes}, indent=2)
+        if as_json
+        else grades_table(results, graded.metrics)
+    )
 
 
 def register(app: typer.Typer) -> None:

@@ -17,14 +17,15 @@ from agent_client.agents.llm import Llm
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.async_client import AsyncClient
 from agent_client.evaluation.folder import REPORT, RunFolder
+from agent_client.evaluation.frontier import play_frontier
 from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.outputs import write_outputs
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.runner import Runner, plan_run
+from agent_client.evaluation.suites import BLIND, SUITES, select_tasks
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import FORFEITED, Transcript, forfeit_cause
 from voiceenv.errors import VoiceEnvError
-from voiceenv.games import CLASSIC
 from voiceenv.rpc import loops
 from voiceenv.specs import TaskSpec
 from voiceenv_cli.episode_output import EpisodeLog, ProgressBar
@@ -40,7 +41,9 @@ class EvaluationJob:
 
     agents: list[str]
     llm: Callable[[], Sequence[LlmSettings]]
+    suite: str | None
     tasks: list[str]
+    default_tasks: list[str]
     split: str
     first_seed: int
     episodes: int | None
@@ -77,16 +80,16 @@ class EvaluationJob:
         async with AsyncExitStack() as opened:
             client = await opened.enter_async_context(AsyncClient(target, data=self.data if self.target else None))
             description = await client.describe()
-            specs = [TaskSpec.from_message(spec) for spec in description.task_specs]
-            for name in set(self.tasks) - {spec.name for spec in specs}:
-                await client.spec(name)  # The server says why the task cannot be played.
-            specs = [spec for spec in specs if (spec.name in self.tasks if self.tasks else spec.game == CLASSIC)]
-            agents = agents_named(self.agents, specs, self.llm)
+            offered = [TaskSpec.from_message(spec) for spec in description.task_specs]
+            specs = await select_tasks(client, offered, self.suite, self.tasks, self.default_tasks)
+            game = specs[0].game
+            names = self.agents or SUITES[game].default_agents
+            agents = agents_named(names, specs, self.llm)
             for agent in agents:
                 opened.push_async_callback(agent.close)
             models = [agent for agent in agents if isinstance(agent, Llm)]
-            names = ("blind", "learned") if self.out or models else ("blind",)
-            baselines = [reference_agents(CLASSIC)[name]() for name in names if name not in self.agents]
+            beside = SUITES[game].report_baselines if self.out or models else (BLIND,)
+            baselines = [reference_agents(game)[name]() for name in beside if name not in names]
             run = plan_run(description.dataset, specs, agents, baselines, self.split, self.first_seed, self.episodes)
             path = self.out or (_default_folder(run, models[0].title) if models else None)
             folder = held.enter_context(closing(RunFolder(path, run))) if path else None
@@ -104,6 +107,9 @@ class EvaluationJob:
                 finally:
                     if log:
                         log.finish()
+            if folder:
+                await play_frontier(client, specs, run, [*agents, *baselines])
+                folder.save_settings()
             return run, folder
 
 

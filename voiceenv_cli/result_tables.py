@@ -5,24 +5,24 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from agent_client.evaluation.formatting import format_interval, format_value
+from agent_client.evaluation.formatting import format_interval, format_value, metric_words
 from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.run import Run
+from agent_client.evaluation.suites import SUITES
 from agent_client.evaluation.summary import Result
 
 _TEXT_COLUMNS = ("task", "agent", "finding")
 
 
 def results_table(run: Run, results: Sequence[Result]) -> str:
-    settings = run.settings
+    settings, (headline, *others) = run.settings, run.main_metrics
     rows = [
         {
             "task": result["task"],
             "agent": result["agent"],
-            "skill": format_value("skill", result["skill"]),
-            "95% interval": format_interval("skill", result["intervals"]["skill"]),
-            "accuracy": format_value("accuracy", result["accuracy"]),
-            "score": format_value("score", result["score"]),
+            metric_words(headline): format_value(headline, result[headline]),
+            "95% interval": format_interval(headline, result["intervals"][headline]),
+            **{metric_words(name): format_value(name, result[name]) for name in others},
             "episodes": result["episodes"],
             "no verdict": result["forfeited"] + result["truncated"],
             "failed": result["errors"],
@@ -37,12 +37,12 @@ def results_table(run: Run, results: Sequence[Result]) -> str:
     speakers = max(result["speakers"] for result in results)
     dataset = f"{run.dataset['name'] or 'Dataset'} ({settings.dataset_fingerprint})"
     lines = [one_line(f"{dataset}, {settings.split} split, speakers: {speakers}"), "", _table(rows), ""]
-    lines.append("Skill is 1 for perfect and 0 for guessing. Score also pays for method, so blind earns most of it.")
+    lines.append(SUITES[run.game].note)
     return "\n".join(lines)
 
 
 def comparison_tables(rows: Sequence[dict[str, Any]], runs: Sequence[Run], paths: Sequence[Path]) -> str:
-    parts = []
+    parts, metric = [], metric_words(runs[0].headline)
     for agents, group in groupby(rows, key=lambda row: (row["first_agent"], row["second_agent"])):
         sides = zip(("first: ", "second:"), runs, agents, paths, strict=True)
         parts.append("\n".join(one_line(f"{side} {run.title(agent)} in {path}") for side, run, agent, path in sides))
@@ -50,8 +50,8 @@ def comparison_tables(rows: Sequence[dict[str, Any]], runs: Sequence[Run], paths
             {
                 "task": row["task"],
                 "pairs": row["pairs"],
-                **{side: format_value("skill", row["skill"][side]) for side in ("first", "second", "difference")},
-                "95% interval": format_interval("skill", row["skill"]["interval"]),
+                **{side: format_value("skill", row[row["metric"]][side]) for side in ("first", "second", "difference")},
+                "95% interval": format_interval("skill", row[row["metric"]]["interval"]),
                 "p": "-" if row["p_value"] is None else f"{row['p_value']:.3f}",
                 "finding": row["finding"] + (f" ({row['unpaired']} unpaired)" if row["unpaired"] else ""),
             }
@@ -59,15 +59,18 @@ def comparison_tables(rows: Sequence[dict[str, Any]], runs: Sequence[Run], paths
         ]
         parts.append(_table(table))
     return "\n\n".join(
-        [*parts, "The figures are skill. Each task's p allows for the number of tasks; its interval does not."]
+        [
+            *parts,
+            f"The figures are {metric}. Each task's p allows for the number of tasks; its interval does not.",
+        ]
     )
 
 
-def grades_table(results: Sequence[dict[str, Any]]) -> str:
+def grades_table(results: Sequence[dict[str, Any]], metrics: Sequence[str]) -> str:
     return _table(
         [
             {"agent": result["agent"], "task": result["task"]}
-            | {name: format_value(name, result[name]) for name in ("skill", "accuracy", "score")}
+            | {metric_words(name): format_value(name, result[name]) for name in metrics}
             | {"episodes": result["episodes"], "failed": result["errors"], "changed": result["changed"]}
             for result in results
         ]

@@ -22,11 +22,11 @@ def compare(first: Run, second: Run, agents: Sequence[str] = ()) -> list[dict[st
             ours, theirs = first.graded[left, task], second.graded[right, task]
             if seeds := sorted(ours.keys() & theirs.keys()):
                 tasks[task] = [(ours[seed], theirs[seed]) for seed in seeds], len(ours.keys() ^ theirs.keys())
-        found = [_row(task, *tasks[task]) for task in tasks]
+        found = [_row(first, task, *tasks[task]) for task in tasks]
         _adjust(found)
         if len(found) > 1:
             pooled = [pair for pairs, _ in tasks.values() for pair in pairs]
-            found.append(_row(ALL_TASKS, pooled, sum(unpaired for _, unpaired in tasks.values())))
+            found.append(_row(first, ALL_TASKS, pooled, sum(unpaired for _, unpaired in tasks.values())))
         rows += [{"first_agent": left, "second_agent": right} | row | {"finding": _finding(row)} for row in found]
     if not rows:
         raise SetupError("the runs share no graded episode: pairing needs the same task and seed in both")
@@ -63,12 +63,15 @@ def _agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[s
     raise SetupError("the runs have no agent in common; choose one of each with --agent FIRST --agent SECOND")
 
 
-def _row(task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: int) -> dict[str, Any]:
+def _row(run: Run, task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: int) -> dict[str, Any]:
     sample = sample_of([a for a, _ in pairs])
     row: dict[str, Any] = {"task": task, "pairs": len(pairs), "unpaired": unpaired, "speakers": sample.speakers}
-    for name, field in (("skill", "skill"), ("accuracy", "correct"), ("score", "score")):
+    row["metric"] = run.headline
+    for name in run.main_metrics:
+        if name != "accuracy" and run.specs[run.settings.tasks[0]].metrics[name].may_be_absent:
+            continue
         ours, theirs = (
-            [float(o.correct if field == "correct" else o.metrics[field]) for o in side]
+            [float(o.correct if name == "accuracy" else o.metrics[name]) for o in side]
             for side in zip(*pairs, strict=True)
         )
         estimate, p = sample.difference([b - a for a, b in zip(ours, theirs, strict=True)])
@@ -78,7 +81,7 @@ def _row(task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: 
             "difference": rounded(estimate.value),
             "interval": bounds(estimate),
         }
-        if name == "skill":
+        if name == run.headline:
             row["p_value"] = rounded(p)
     return row
 
@@ -96,4 +99,4 @@ def _finding(row: dict[str, Any]) -> str:
         return "too few speakers"
     if row["p_value"] >= LEVEL:
         return "within noise"
-    return "second is better" if row["skill"]["difference"] > 0 else "first is better"
+    return "second is better" if row[row["metric"]]["difference"] > 0 else "first is better"

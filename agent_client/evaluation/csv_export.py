@@ -11,7 +11,7 @@ from agent_client.evaluation.transcripts import VERDICT, Transcript, actions_of
 from voiceenv.csv_cells import guard_formula
 
 _IDENTITY = ("agent", "task", "seed", "status", "true_label")
-_DERIVED = ("label", "confidence", "steps", "prompt_tokens", "completion_tokens", "actions", "reasoning", "error")
+_DERIVED = ("steps", "prompt_tokens", "completion_tokens", "actions", "reasoning", "error")
 
 
 def write_results(file: TextIO, results: Sequence[Result]) -> None:
@@ -32,7 +32,8 @@ def write_episodes(file: TextIO, run: Run, records: Iterable[Transcript]) -> Non
     columns = sorted({name for cell in run.graded.values() for episode in cell.values() for name in episode.clip})
     metrics = dict.fromkeys(name for spec in run.specs.values() for name in spec.metrics)
     grade = [*metrics, "correct", *(["success", *run.components] if run.components else [])]
-    header = [*_IDENTITY, *grade, *_DERIVED, *(f"clip_{name}" for name in columns)]
+    verdict = ["label", "confidence", *(["segment"] if any(spec.prices for spec in run.specs.values()) else [])]
+    header = [*_IDENTITY, *grade, *verdict, *_DERIVED, *(f"clip_{name}" for name in columns)]
     _write(file, header, map(_episode, records))
 
 
@@ -45,8 +46,12 @@ def _episode(record: Transcript) -> dict[str, Any]:
         **{f"{kind}_tokens": count for kind, count in (record["tokens"] or {}).items()},
         **{f"clip_{name}": value for name, value in record.get("clip", {}).items()},
         "steps": len(actions),
-        "actions": " ".join(action["action_type"] for action in actions),
+        "actions": " ".join(map(_action, actions)),
     }
+
+
+def _action(action: dict[str, Any]) -> str:
+    return f"{action['tool']}:{action['segment']}" if "tool" in action else str(action["action_type"])
 
 
 def _write(file: TextIO, header: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:

@@ -12,9 +12,10 @@ from typing import Any, TextIO
 from agent_client.evaluation.run import Run, SavedSpec, Settings
 from agent_client.evaluation.transcripts import FAILED, EpisodeKey, Transcript, damaged_line, read_transcripts
 from voiceenv.errors import SetupError, quoted
-from voiceenv.games import offline_spec
+from voiceenv.games import CLASSIC, offline_spec
 
-FORMAT_VERSION = 1
+# Format 2 added the case game. A classic run is still written as format 1, which the first release can read.
+FORMAT_VERSION = 2
 SETTINGS, TRANSCRIPTS = "run.json", "transcripts.jsonl"
 RESULTS, EPISODES, REPORT = "results.csv", "episodes.csv", "report.html"
 
@@ -40,7 +41,9 @@ def _read_settings(folder: Path) -> Run:
         settings = Settings.from_json(saved["settings"])
         if not (settings.cells and settings.seeds and all(isinstance(own, dict) for own in settings.agents.values())):
             raise ValueError("it names no episodes")
-        return Run(settings, dict(saved["dataset"]), {task: _saved_spec(saved, task) for task in settings.tasks})
+        run = Run(settings, dict(saved["dataset"]), {task: _saved_spec(saved, task) for task in settings.tasks})
+        run.frontier = {task: [(float(x), float(y)) for x, y in xy] for task, xy in saved.get("frontier", {}).items()}
+        return run
     except (FileNotFoundError, NotADirectoryError):
         raise SetupError(f"{folder} is not a run folder: it has no {SETTINGS}; make one with eval --out") from None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -131,7 +134,7 @@ class RunFolder:
             difference = next(_differences(asdict(saved.settings), asdict(run.settings)), None)
             if not difference:
                 self._end_last_line()
-                run.graded, run.failed = saved.graded, saved.failed
+                run.graded, run.failed, run.frontier = saved.graded, saved.failed, saved.frontier
                 return
             if any(graded for (agent, _), graded in saved.graded.items() if agent not in saved.settings.baselines):
                 raise SetupError(f"{self.path} holds a run with {difference}; use its settings, or another --out")
@@ -139,14 +142,16 @@ class RunFolder:
             for name in (RESULTS, EPISODES, REPORT):
                 (self.path / name).unlink(missing_ok=True)
             self._file.truncate(0)
-        self._save_settings()
+        self.save_settings()
 
-    def _save_settings(self) -> None:
+    def save_settings(self) -> None:
+        """Write run.json from the run as it is now."""
         saved = {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1 if self.run.game == CLASSIC else FORMAT_VERSION,
             "settings": self.run.settings.to_json(),
             "dataset": self.run.dataset,
             "specs": {task: spec.to_json() for task, spec in self.run.specs.items()},
+            "frontier": self.run.frontier,
         }
         with self.replacing(SETTINGS) as file:
             print(json.dumps(saved, indent=2), file=file)

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-_FORMATS = {"skill": "+.3f", "accuracy": ".1%", "success_rate": ".1%", "eer": ".1%", "steps": ".2f", "tokens": ",.0f"}
+_FORMATS = {
+    **dict.fromkeys(("skill", "net_skill"), "+.3f"),
+    **dict.fromkeys(("accuracy", "success_rate", "eer", "located", "confidence"), ".1%"),
+    **dict.fromkeys(("steps", "measurements"), ".2f"),
+    "tokens": ",.0f",
+}
+
+
+def metric_words(metric: str) -> str:
+    return metric.replace("_", " ")
 
 
 def format_value(metric: str, value: float | None) -> str:

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from agent_client.evaluation.run import with_accuracy
 from agent_client.evaluation.summary import rounded
 from agent_client.evaluation.transcripts import (
     FAILED,
@@ -19,9 +20,11 @@ from agent_client.retries import RetryPolicy
 from agent_client.session import call_with_retries
 from agent_client.transports import Transport, endpoint, is_gateway
 from voiceenv.errors import SetupError, VoiceEnvError, quoted
+from voiceenv.games import grade_metrics
 from voiceenv.limits import MAX_COMMANDS
 from voiceenv.rpc.conversion import plain
 from voiceenv.rpc.joining import batches
+from voiceenv.rpc.service_names import GRADER_SERVICE
 from voiceenv.rpc.wire import parse
 from voiceenv.v1 import grader_pb2 as pb
 from voiceenv.verdicts import CLASSIFY, check_verdict
@@ -39,7 +42,7 @@ def open_grader(target: str | None) -> Transport:
         raise SetupError("grading needs a grader's HOST:PORT, and not the URL of a gateway", field="grader")
     from voiceenv.rpc.channels import GrpcTransport
 
-    return GrpcTransport(endpoint(target), "voiceenv.v1.GraderService")
+    return GrpcTransport(endpoint(target), GRADER_SERVICE)
 
 
 class Regrading:
@@ -52,6 +55,7 @@ class Regrading:
         self._path, self._grader, self._retry_policy = path, grader, RetryPolicy(None)
         self.torn_line: int | None = None
         self._failed: set[tuple[str, str, int]] = set()
+        self._metrics: dict[str, None] = {}  # The keys are the names that the grades have had, in order.
         self.episodes: list[dict[str, Any]] = []
         pending = self._trajectories()
         while chunk := list(islice(pending, MAX_COMMANDS)):
@@ -73,13 +77,15 @@ class Regrading:
             cells.setdefault((agent, task), [])
         return [
             {"agent": agent, "task": task, "episodes": len(found), "errors": errors[agent, task]}
-            | {
-                name: rounded(sum(episode[field] for episode in found) / len(found)) if found else None
-                for name, field in (("skill", "skill"), ("accuracy", "correct"), ("score", "score"))
-            }
+            | {name: _mean(found, name) for name in self.metrics}
             | {"changed": sum(episode["changed"] for episode in found)}
             for (agent, task), found in cells.items()
         ]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the means in `results()`."""
+        return with_accuracy(self._metrics)
 
     def _trajectories(self) -> Iterator[tuple[dict[str, Any], bytes]]:
         for number, record in read_transcripts(self._path):
@@ -94,7 +100,7 @@ class Regrading:
                     self._failed.add(key)
                     continue
                 saved = {"line": number, **dict(zip(("agent", "task", "seed"), key, strict=True))}
-                saved |= {f"saved_{name}": _number(record.get(name)) for name in ("skill", "score")}
+                saved["numbers"] = {name: _number(value) for name, value in record.items()}
                 yield saved, pb.GradeRequest(trajectories=[_trajectory(record)]).SerializeToString()
             except (LookupError, TypeError, ValueError, AttributeError, VoiceEnvError) as error:
                 raise damaged_line(self._path, number, error) from error
@@ -107,10 +113,27 @@ class Regrading:
         if result.HasField("error"):
             raise SetupError(f"{self._path}, line {saved['line']}: {result.error.message}")
         grade = result.grade
-        now = {name: getattr(grade, name) for name in ("skill", "score", "correct", "success", "rules_version")}
-        before = {name: saved[f"saved_{name}"] for name in ("skill", "score")}
-        changed = any(was is not None and abs(was - now[name]) > 1e-9 for name, was in before.items())
-        return saved | now | {"components": plain(grade.components), "changed": changed}
+        metrics = grade_metrics(grade)
+        self._metrics |= dict.fromkeys(metrics)
+        before = {name: saved["numbers"].get(name) for name in metrics}
+        changed = any(_differs(was, metrics[name]) for name, was in before.items())
+        episode = {name: value for name, value in saved.items() if name != "numbers"}
+        episode |= {f"saved_{name}": was for name, was in before.items()} | metrics
+        episode |= {"correct": grade.correct, "rules_version": grade.rules_version}
+        if grade.HasField("components"):
+            episode |= {"success": grade.success, "components": plain(grade.components)}
+        return episode | {"changed": changed}
+
+
+def _differs(saved: float | None, new: float | None) -> bool:
+    """A value that was not saved cannot have changed."""
+    return saved is not None and (new is None or abs(saved - new) > 1e-9)
+
+
+def _mean(episodes: list[dict[str, Any]], metric: str) -> float | None:
+    field = "correct" if metric == "accuracy" else metric
+    values = [episode[field] for episode in episodes if episode.get(field) is not None]
+    return rounded(sum(values) / len(values)) if values else None
 
 
 def _number(value: object) -> float | None:
@@ -127,5 +150,12 @@ def _trajectory(record: Transcript) -> pb.Trajectory:
     )
     if names[-1:] == [CLASSIFY]:
         verdict = check_verdict(*(actions[-1].get(name) for name in ("label", "confidence", "reasoning")))
-        trajectory.verdict.CopyFrom(pb.Verdict(**verdict._asdict()))
+        trajectory.verdict.CopyFrom(pb.Verdict(**verdict._asdict(), segment=actions[-1].get("segment")))
+    if case := record.get("case"):
+        trajectory.case.segments = case["segments"]
+        trajectory.case.fake_segments.extend(case["fake_segments"][:_MOST_ACTIONS])
+        for action in actions:
+            if "tool" in action:
+                tool, price = action["tool"][:_LONGEST_NAME], case["prices"][action["tool"]]
+                trajectory.case.charges.add(tool=tool, segment=action["segment"], price=price)
     return trajectory

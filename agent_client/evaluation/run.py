@@ -1,7 +1,7 @@
 """A run: its settings, and the episodes that have been played so far."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -66,22 +66,29 @@ class SavedSpec:
     game: str
     max_steps: int
     metrics: dict[str, MetricSpec]  # The headline comes first.
+    prices: dict[str, float]  # Each tool's price. It is empty in a game without tools.
 
     @classmethod
     def of(cls, spec: TaskSpec) -> "SavedSpec":
-        return cls(spec.game, spec.max_steps, dict(spec.metrics))
+        prices = {tool.name: tool.price for tool in spec.case.tools.values()} if spec.case else {}
+        return cls(spec.game, spec.max_steps, dict(spec.metrics), prices)
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "SavedSpec":
         metrics = {metric["name"]: MetricSpec(**metric) for metric in saved["metrics"]}
-        return cls(str(saved["game"]), int(saved["max_steps"]), metrics)
+        return cls(str(saved["game"]), int(saved["max_steps"]), metrics, dict(saved.get("prices", {})))
 
     def to_json(self) -> dict[str, Any]:
-        return {"game": self.game, "max_steps": self.max_steps, "metrics": [m._asdict() for m in self.metrics.values()]}
+        return asdict(self) | {"metrics": [metric._asdict() for metric in self.metrics.values()]}
 
     @property
     def headline(self) -> str:
         return next(iter(self.metrics))
+
+
+def with_accuracy(metrics: Iterable[str]) -> list[str]:
+    """The names of a game's metrics, with accuracy put after skill."""
+    return [name for metric in metrics for name in ((metric, "accuracy") if metric == "skill" else (metric,))]
 
 
 class Run:
@@ -91,6 +98,7 @@ class Run:
         self.settings, self.dataset, self.specs = settings, dataset, specs
         self.graded: dict[tuple[str, str], dict[int, GradedEpisode]] = defaultdict(dict)
         self.failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # The values are the causes.
+        self.frontier: dict[str, list[tuple[float, float]]] = {}  # For each task, (spent, skill) of fixed plans.
         self._clips: dict[str, dict[str, str]] = {}
 
     @property
@@ -101,6 +109,11 @@ class Run:
     def headline(self) -> str:
         """The name of the metric that agents are ranked by."""
         return self.specs[self.settings.tasks[0]].headline
+
+    @property
+    def main_metrics(self) -> list[str]:
+        """The metrics that a table shows, with the headline first."""
+        return with_accuracy(self.specs[self.settings.tasks[0]].metrics)
 
     @property
     def components(self) -> list[str]:

@@ -44,21 +44,24 @@ def plan_run(
         rules_version=rules_version,
         other_rules_versions={spec.name: spec.rules_version for spec in specs if spec.rules_version != rules_version},
     )
-    return Run(settings, _describe_dataset(dataset, split), {spec.name: SavedSpec.of(spec) for spec in specs})
+    return Run(settings, _describe_dataset(dataset, specs[0], split), {spec.name: SavedSpec.of(spec) for spec in specs})
 
 
 def _check_split(dataset: pb.DatasetSummary, spec: TaskSpec, split: str) -> None:
     if split in spec.splits:
         return
-    if any(known.name == split for known in dataset.splits):
+    if not spec.case and any(known.name == split for known in dataset.splits):
         raise DatasetError(f'the split "{split}" lacks real or fake clips, so it cannot be played', field="split")
-    raise RequestError(unknown("split", split, spec.splits), field="split")
+    where = f"{spec.name}: " if spec.case else ""  # The tasks of a case set may differ in their splits.
+    raise RequestError(where + unknown("split", split, spec.splits), field="split")
 
 
-def _describe_dataset(dataset: pb.DatasetSummary, split_name: str) -> dict[str, Any]:
-    [split] = [split for split in dataset.splits if split.name == split_name]
-    sizes = {name: getattr(split, name) for name in ("real_clips", "fake_clips", "pass_length")}
-    return {"name": dataset.name, "description": dataset.description, **sizes}
+def _describe_dataset(dataset: pb.DatasetSummary, spec: TaskSpec, split_name: str) -> dict[str, Any]:
+    about: dict[str, Any] = {"name": spec.dataset_name, "description": spec.dataset_description}
+    if not spec.case:  # The summary counts the clips of the classic tables.
+        [split] = [split for split in dataset.splits if split.name == split_name]
+        about |= {"real_clips": split.real_clips, "fake_clips": split.fake_clips}
+    return about | {"pass_length": spec.splits[split_name]}
 
 
 class Runner:
@@ -84,11 +87,15 @@ class Runner:
 
     async def play(self, agent: Agent) -> bool:
         """Play the agent's missing episodes. Returns False if it stopped early, after too many failures in a row."""
-        run, self._failures_in_a_row = self._run, 0
+        run = self._run
         for task in run.settings.tasks:
             if len(run.graded[agent.name, task]) < run.settings.episodes:
                 await agent.prepare(self._specs[task], self._client)
-        keys = self._missing_episodes(agent.name)
+        return await self.play_prepared(agent)
+
+    async def play_prepared(self, agent: Agent) -> bool:
+        """The same as `play`, for an agent that is already prepared for the run's tasks."""
+        keys, self._failures_in_a_row = self._missing_episodes(agent.name), 0
         count = _REFERENCE_CONCURRENCY if agent.reference else self._concurrency
         workers = [asyncio.create_task(self._work(agent, keys)) for _ in range(count)]
         try:

@@ -52,7 +52,7 @@ def estimates(outcomes: Sequence[GradedEpisode], spec: SavedSpec, components: Se
     counted = [o for o in outcomes if o.tokens]
     tokens = [sum(o.tokens or ()) for o in counted]
     first = headline(outcomes, sample)
-    return {
+    found = {
         **first,
         **{name: mean(name, min(0, m.low), max(1, m.high)) for name, m in spec.metrics.items() if name not in first},
         "success_rate": mean("success_rate", binary=True),
@@ -62,6 +62,9 @@ def estimates(outcomes: Sequence[GradedEpisode], spec: SavedSpec, components: Se
         "steps": sample.mean([o.steps for o in outcomes], 0, spec.max_steps),
         "tokens": sample_of(counted).mean(tokens, 0, 1e12),
     }
+    if "score" not in spec.metrics:
+        del found["success_rate"]
+    return {spec.headline: found[spec.headline]} | found
 
 
 def summarise(run: Run) -> list[Result]:

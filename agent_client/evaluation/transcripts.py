@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,12 @@ def make_transcript(key: EpisodeKey, recorder: EpisodeRecorder, failure: str | N
     record |= {name: info[name] for name in kept if name in info}
     if "grader_breakdown" in info:
         record["components"] = info["grader_breakdown"]
+    if case := recorder.observation.case:  # With this, the case can be graded again without its case set.
+        record["case"] = {
+            "segments": case["segments"],
+            "fake_segments": info["fake_segments"],
+            "prices": {tool["name"]: tool["price"] for tool in case["tools"]},
+        }
     return record | recorder.record()
 
 
@@ -65,6 +72,7 @@ class GradedEpisode(NamedTuple):
     metrics: dict[str, float]
     steps: int
     refused: int
+    tools: tuple[str, ...]  # The tool of each measurement.
     tokens: tuple[int, int] | None  # The prompt's and the completion's.
     sample_id: str
     cluster: str  # The speaker's key, or the clip's own where no speaker is named.
@@ -103,6 +111,7 @@ def read_graded(
         metrics={name: _finite(name, value) for name, value in metrics.items()},
         steps=len(actions),
         refused=sum("refused" in step for step in record["steps"]),
+        tools=tuple(sys.intern(action["tool"]) for action in actions if "tool" in action),
         tokens=tokens and (int(tokens["prompt"]), int(tokens["completion"])),
         sample_id=sample_id,
         cluster=speaker_of(clips[sample_id], sample_id),

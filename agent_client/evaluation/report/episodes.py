@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from agent_client.evaluation.log_lines import describe_step
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.transcripts import FAILED, VERDICT, Transcript, actions_of
 
@@ -17,7 +18,7 @@ def episode_data(run: Run, records: Iterable[Transcript]) -> str:
     asked = run.settings.agents
     kept = heapq.nsmallest(MAX_EPISODES, records, key=lambda record: (record["agent"] not in asked, _rank(record)))
     lines: dict[str, int] = {}  # Most lines of an observation stand in many episodes.
-    episodes = [_episode(record, lines) for record in sorted(kept, key=_rank)]
+    episodes = [_episode(run, record, lines) for record in sorted(kept, key=_rank)]
     data = json.dumps({"lines": list(lines), "episodes": episodes}, separators=(",", ":"))
     return data.replace("<", "\\u003c")  # Nothing in it can then end its script element.
 
@@ -28,7 +29,7 @@ def _rank(record: Transcript) -> tuple[int, float]:
     return 3 if record["correct"] else 0, record["skill"]
 
 
-def _episode(record: Transcript, lines: dict[str, int]) -> dict[str, Any]:
+def _episode(run: Run, record: Transcript, lines: dict[str, int]) -> dict[str, Any]:
     before: list[str] = []
 
     def news(observation: str) -> list[int]:
@@ -38,7 +39,7 @@ def _episode(record: Transcript, lines: dict[str, int]) -> dict[str, Any]:
 
     verdict = actions_of(record)[-1] if record["status"] == VERDICT else {}
     found = {name: record.get(name) for name in ("agent", "task", "status", "true_label", "correct", "error")}
-    found |= {name: round(record[name], 4) for name in ("skill", "score") if name in record}
+    found |= {name: round(record[name], 4) for name in ("skill",) if name in record}
     found |= {
         "seed": str(record["seed"]),  # Too large for JavaScript's numbers.
         "label": verdict.get("label"),
@@ -47,13 +48,16 @@ def _episode(record: Transcript, lines: dict[str, int]) -> dict[str, Any]:
         "generator": record.get("clip", {}).get("generator"),
         "kind": record.get("clip", {}).get("label"),
         "clip": lines.setdefault(_listed(record.get("clip", {})), len(lines)),
-        "components": lines.setdefault(_listed(record.get("components", {})), len(lines)),
+        "components": lines.setdefault(
+            _listed(
+                {name: record.get(name) for name in run.specs[record["task"]].metrics} | record.get("components", {})
+            ),
+            len(lines),
+        ),
         "opening": news(record["opening"]),
         "steps": [
             [
-                lines.setdefault(
-                    step.get("action", {}).get("action_type") or step.get("refused", "forfeit"), len(lines)
-                ),
+                lines.setdefault(describe_step(step), len(lines)),
                 round(step["reward"], 4) if "reward" in step else None,
                 news(step.get("observation", "")),
                 *([_cut(step.get("reply")), step.get("error")] if "reply" in step or "error" in step else ()),

@@ -29,3 +29,7 @@ def _value(value: object) -> str:
 def table(header: Iterable[object], rows: Iterable[Markup]) -> Markup:
     head = element("thead", element("tr", *(element("th", name, scope="col") for name in header)))
     return element("div", element("table", head, element("tbody", *rows)), class_="scroll")
+
+
+def captioned(title: str, caption: str, content: Markup) -> Markup:
+    return element("figure", element("figcaption", element("b", title), " ", caption), content)

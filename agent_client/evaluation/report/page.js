@@ -37,7 +37,7 @@ function transcript(episode) {
   }
   if (episode.reasoning) body.append(element("h4", "", "Reasoning"), element("pre", "said", episode.reasoning));
   if (episode.status === "failed") body.append(element("pre", "error", episode.error));
-  else body.append(element("p", "quiet", `score ${episode.score.toFixed(2)}: ${lines[episode.components]}`));
+  else body.append(element("p", "quiet", lines[episode.components]));
   return body;
 }
 

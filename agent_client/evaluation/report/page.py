@@ -5,11 +5,13 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from importlib import resources
 
-from agent_client.evaluation.formatting import format_interval, format_value
+from agent_client.evaluation.formatting import format_interval, format_value, metric_words
 from agent_client.evaluation.intervals import Estimate
 from agent_client.evaluation.report import plots, slices
+from agent_client.evaluation.report.contents import ReportContents
 from agent_client.evaluation.report.episodes import MAX_EPISODES, episode_data
 from agent_client.evaluation.report.markup import Markup, element, joined, table
+from agent_client.evaluation.report.spending import spending_section
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.summary import Result, bounds, headline, sample_of
 from agent_client.evaluation.transcripts import GradedEpisode, Transcript
@@ -51,10 +53,8 @@ def page(run: Run, results: Sequence[Result], records: Iterable[Transcript]) -> 
 class _Page:
     def __init__(self, run: Run, results: Sequence[Result]) -> None:
         self._run, self._settings = run, run.settings
-        self._results = {(result["agent"], result["task"]): result for result in results}
-        self._agents = [*run.settings.agents, *run.settings.baselines]
-        others = [agent for agent in self._agents if agent not in ("blind", "learned")]
-        self._styles = {"blind": "blind", "learned": "learned"} | {a: f"s{i % 5}" for i, a in enumerate(others)}
+        self._contents = ReportContents(run, results)
+        self._results, self._agents, self._styles = self._contents.results, self._contents.agents, self._contents.styles
         self._views = [ALL, *run.settings.tasks] if len(run.settings.tasks) > 1 else run.settings.tasks
 
     def html(self, records: Iterable[Transcript]) -> str:
@@ -70,7 +70,12 @@ class _Page:
             element("header", element("p", "voiceenv report", class_="kicker"), element("h1", names), self._about()),
             *self._cautions(),
             element("div", *map(self._card, self._agents), class_="cards"),
-            _section("Skill by task", element("p", self._legend(), class_="controls"), self._skill_plot()),
+            _section(
+                f"{metric_words(self._run.headline).capitalize()} by task",
+                element("p", self._legend(), class_="controls"),
+                self._skill_plot(),
+            ),
+            *([_section("Skill against spending", *spending_section(self._contents))] if self._run.frontier else []),
             _section("Where it goes wrong", *self._diagnosis()),
             _section("Detection", self._metrics(_DETECTION, counts=True)),
             _section("Investigation and cost", self._metrics(self._investigation(), counts=False)),
@@ -84,8 +89,11 @@ class _Page:
         return f"<!doctype html>\n{element('html', *parts, lang='en')}\n"
 
     def _investigation(self) -> dict[str, str]:
-        others = (*self._run.components, "steps", "tokens")
-        return _INVESTIGATION | {name: name.replace("_", " ").capitalize() for name in others}
+        if self._run.components:
+            return _INVESTIGATION | {
+                n: metric_words(n).capitalize() for n in (*self._run.components, "steps", "tokens")
+            }
+        return {name: metric_words(name).capitalize() for name in (*self._run.main_metrics, "tokens")}
 
     def _outcomes(self, agent: str, view: str) -> list[GradedEpisode]:
         return [o for task in self._settings.tasks if view in (ALL, task) for o in self._run.episodes(agent, task)]
@@ -96,11 +104,15 @@ class _Page:
     def _about(self) -> Markup:
         dataset, settings = self._run.dataset, self._settings
         speakers = max(result["speakers"] for result in self._results.values())
+        clips = (
+            f" ({dataset['real_clips']:,} human and {dataset['fake_clips']:,} synthetic clips)"
+            if "real_clips" in dataset
+            else ""
+        )
         return element(
             "p",
             f"Human voice or synthetic? {settings.episodes:,} episodes a task on the "
-            f"{settings.split} split of {dataset['name'] or 'the dataset'} ({dataset['real_clips']:,} human and "
-            f"{dataset['fake_clips']:,} synthetic clips), with {speakers:,} speakers heard.",
+            f"{settings.split} split of {dataset['name'] or 'the dataset'}{clips}, with {speakers:,} speakers heard.",
         )
 
     def _cautions(self) -> list[Markup]:
@@ -118,7 +130,8 @@ class _Page:
     def _card(self, agent: str) -> Markup:
         outcomes = self._outcomes(agent, ALL)
         found = headline(outcomes, sample_of(outcomes))
-        skill = found["skill"]
+        name = self._run.headline
+        skill = found.get(name) or sample_of(outcomes).mean([o.metrics[name] for o in outcomes], -100, 1)
         if skill.low is None or skill.high is None:
             finding = "Too few speakers to tell"
         else:
@@ -135,7 +148,7 @@ class _Page:
             element(
                 "p",
                 element("b", format_value("skill", skill.value)),
-                f" skill, {format_interval('skill', bounds(skill))}",
+                f" {metric_words(name)}, {format_interval('skill', bounds(skill))}",
             ),
             element("p", finding, class_="finding"),
             element("p", " · ".join(facts), class_="quiet"),
@@ -150,8 +163,7 @@ class _Page:
 
     def _skill_plot(self) -> Markup:
         def entry(agent: str, task: str) -> tuple[plots.Series, Estimate]:
-            result = self._results[agent, task]
-            return (agent, self._styles[agent]), Estimate(result["skill"], *result["intervals"]["skill"] or ())
+            return self._contents.series(agent), self._contents.estimate(agent, task, self._run.headline)
 
         groups = [(task, [entry(agent, task) for agent in self._agents]) for task in self._settings.tasks]
         return element("div", plots.skill_plot(groups), class_="scroll wide")
@@ -179,7 +191,7 @@ class _Page:
         for view in self._views:
             outcomes = [self._outcomes(agent, view) for agent in self._agents]
             series = [
-                ((agent, self._styles[agent]), found) for agent, found in zip(self._agents, outcomes, strict=True)
+                (self._contents.series(agent), found) for agent, found in zip(self._agents, outcomes, strict=True)
             ]
             figures = (
                 _figure("Reliability", "On the dashed line, confidence is honest.", plots.reliability_plot(series)),

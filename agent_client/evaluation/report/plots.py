@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,13 @@ from agent_client.evaluation.intervals import Estimate
 from agent_client.evaluation.report.markup import Markup, element
 from agent_client.evaluation.transcripts import VERDICT, GradedEpisode
 
-Series = tuple[str, str]  # An agent's name, and its CSS class.
+
+class Series(NamedTuple):
+    """An agent's name, and the CSS class that gives its colour."""
+
+    agent: str
+    style: str
+
 
 _SIDE, _LEFT, _TOP = 320, 56, 12  # Of a square plot, in pixels.
 _DET_TICKS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
@@ -131,3 +138,51 @@ def det_plot(agents: Sequence[tuple[Series, Sequence[GradedEpisode]]]) -> Markup
             line = plot.line(np.interp(stops, way, accept).tolist(), np.interp(stops, way, miss).tolist())
             plot.parts.append(element("g", element("title", agent), line, class_=style))
     return plot.svg("Detection error trade-off")
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """At most seven round values that span a range."""
+    scale = 10 ** math.floor(math.log10((high - low) / 5))
+    step = next(scale * factor for factor in (1, 2, 5, 10) if (high - low) / (scale * factor) <= 5)
+    return [round(step * n, 10) + 0.0 for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)]
+
+
+def spending_plot(
+    agents: Sequence[tuple[Series, Estimate, Estimate]], frontier: Sequence[tuple[float, float]]
+) -> Markup:
+    """Each agent's skill, with its interval, against what it spent. `frontier` has (spent, skill) of fixed plans."""
+    skills = [x for _, _, skill in agents for x in skill if x is not None] + [skill for _, skill in frontier]
+    costs = [spent.value or 0 for _, spent, _ in agents] + [spent for spent, _ in frontier]
+    across, up = _ticks(0, max([0.01, *costs])), _ticks(min([0, *skills]), max([0.1, *skills]))
+    bottom, right = _TOP + _SIDE, _LEFT + _SIDE
+
+    def x(spent: float) -> float:
+        return _LEFT + _SIDE * spent / across[-1]
+
+    def y(skill: float) -> float:
+        return bottom - _SIDE * (skill - up[0]) / (up[-1] - up[0])
+
+    parts = _axis_titles("Spent on measurements", "Skill")
+    for tick in across:
+        parts.append(element("line", x1=x(tick), x2=x(tick), y1=_TOP, y2=bottom, class_="grid"))
+        parts.append(element("text", f"{tick:g}", x=x(tick), y=bottom + 16, text_anchor="middle"))
+    for tick in up:
+        parts.append(element("line", x1=_LEFT, x2=right, y1=y(tick), y2=y(tick), class_="grid" if tick else "axis"))
+        parts.append(element("text", f"{tick:g}", x=_LEFT - 6, y=y(tick) + 4, text_anchor="end"))
+    line = element("polyline", points=" ".join(f"{x(spent):.1f},{y(skill):.1f}" for spent, skill in frontier))
+    dots = [element("circle", cx=x(spent), cy=y(skill), r=2.5) for spent, skill in frontier]
+    parts.append(element("g", element("title", "The best fixed plans"), line, *dots, class_="frontier"))
+    for (agent, style), (cost, _, _), (skill, low, high) in agents:
+        if cost is not None and skill is not None:
+            marks = [element("title", f"{agent}: skill {skill:+.3f} for {cost:.3f}")]
+            if low is not None and high is not None:
+                marks.append(element("line", x1=x(cost), x2=x(cost), y1=y(low), y2=y(high)))
+            parts.append(element("g", *marks, element("circle", cx=x(cost), cy=y(skill), r=5.5), class_=style))
+    return _svg(right + 20, bottom + 44, "Skill against spending", parts)
+
+
+def _axis_titles(across: str, up: str) -> list[Markup]:
+    return [
+        element("text", across, x=_LEFT + _SIDE / 2, y=_TOP + _SIDE + 36, text_anchor="middle"),
+        element("text", up, transform=f"translate(12 {_TOP + _SIDE / 2}) rotate(-90)", text_anchor="middle"),
+    ]

@@ -9,13 +9,13 @@ from agent_client.evaluation.transcripts import GradedEpisode
 MAX_VALUES = 30  # Of one column. Rarer ones share a row.
 MAX_COLUMNS = 20
 OTHERS = "(all others)"
-_FIRST = ("generator", "generator_seen", "label")
+_FIRST = ("generator", "generator_seen", "channel", "label")
 
 
 def columns(run: Run) -> list[str]:
     """Those that divide the clips into groups: not the same for all, and not different for each."""
     clips = {id(o.clip): o.clip for cell in run.graded.values() for o in cell.values()}.values()
-    names = {name for clip in clips for name in clip} - {"id", "file"}
+    names = {name for clip in clips for name in clip} - {"id", "file", "segment_ids", "speaker_is_named"}
     useful = [name for name in names if 1 < len({clip.get(name, "") for clip in clips}) < max(len(clips), MAX_VALUES)]
     return sorted(useful, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))[:MAX_COLUMNS]
 

@@ -26,6 +26,7 @@ def measured(p_fake, truth, speakers=None):
             metrics={"skill": -1 if np.isnan(p) else 1 - 4 * (p - y) ** 2},
             steps=5,
             refused=0,
+            tools=(),
             tokens=None,
             sample_id=speakers[seed] if speakers else seed,
             cluster=speakers[seed] if speakers else seed,
