@@ -14,8 +14,8 @@ from voiceenv.rpc.joining import field_encoder
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv.verdicts import CLASSIFY, check_verdict, is_number
 
-_as_request = field_encoder(pb.PlayRequest, "commands")
-_as_reset, _as_step = field_encoder(pb.Command, "reset"), field_encoder(pb.Command, "step")
+_as_reset = field_encoder(pb.PlayRequest, "commands", "reset")
+_as_step = field_encoder(pb.PlayRequest, "commands", "step")
 _as_episode = field_encoder(pb.StepRequest, "episode")
 _FORFEIT = pb.StepRequest(forfeit=True).SerializeToString()
 _INCLUDE_CLIP = pb.StepRequest(include_clip=True).SerializeToString()
@@ -40,7 +40,7 @@ def reset_command(
         reward_mode=check_name(reward, "reward_mode"),
         dataset_fingerprint=check_name(fingerprint, "dataset_fingerprint"),
     )
-    return _as_request(_as_reset(request.SerializeToString()))
+    return _as_reset(request.SerializeToString())
 
 
 def step_command(episode: bytes, action: Mapping[str, Any], include_clip: bool = False) -> bytes:
@@ -53,7 +53,7 @@ def forfeit_command(episode: bytes, include_clip: bool = False) -> bytes:
 
 def encoded_step(episode: bytes, encoded_action: bytes, include_clip: bool = False) -> bytes:
     step = _as_episode(episode) + encoded_action
-    return _as_request(_as_step(step + _INCLUDE_CLIP if include_clip else step))
+    return _as_step(step + _INCLUDE_CLIP if include_clip else step)
 
 
 def check_name(value: object, field: str, error: type[RequestError | ActionError] = RequestError) -> str:

@@ -3,22 +3,31 @@
 import random
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from env_service.batch_reply import BatchReply
 from env_service.cases.game import CaseGame
 from env_service.classic.description import describe_classic
 from env_service.classic.game import ClassicGame
 from env_service.dataset_store import DatasetStore
-from env_service.game import Game, Played
-from env_service.tokens import EpisodeKey, damaged_episode, decode_token, encode_token
+from env_service.game import Game
+from env_service.tokens import SEED_BYTES, EpisodeKey, damaged_episode, decode_key
 from voiceenv.errors import DatasetError, RequestError, unknown
 from voiceenv.games import render
+from voiceenv.limits import MAX_SEED
 from voiceenv.reward_modes import reward_mode
+from voiceenv.rpc.joining import field_encoder
 from voiceenv.rpc.wire import check_batch, check_rules_version, parse, reportable
 from voiceenv.v1 import env_pb2 as pb
 
 _DRAWN_SEED_BITS = 53  # JavaScript's numbers hold no larger integers exactly.
 _entropy = random.SystemRandom()  # An ordinary generator would draw the same seeds in every forked worker.
+_CACHED_TOKENS = 4096  # Many episodes have the same token apart from their seeds.
+
+_as_episode, _as_setup = field_encoder(pb.Transition, "episode"), field_encoder(pb.Transition, "setup")
+
+_ResetOptions = tuple[str, str, str, str, int]  # The task, fingerprint, reward mode, split and rules version.
+_Start = tuple[Game, EpisodeKey, pb.Setup]
 
 
 class Environment:
@@ -27,6 +36,7 @@ class Environment:
     def __init__(self, datasets: DatasetStore) -> None:
         self.datasets = datasets
         self._games: tuple[Game, ...] = (ClassicGame(datasets), CaseGame(datasets.case_sets))
+        self._resume = lru_cache(_CACHED_TOKENS)(self._read_token)
 
     def play(self, request: bytes) -> BatchReply:
         """Execute an encoded PlayRequest. The reply is complete once its trajectories, if it has any, are graded."""
@@ -35,48 +45,62 @@ class Environment:
     def execute(self, commands: Sequence[pb.Command]) -> BatchReply:
         check_batch(len(commands), "commands")
         reply = BatchReply()
+        starts: dict[_ResetOptions, _Start] = {}  # The resets of one batch look up the current version only once.
         for command in commands[:]:
             try:
                 if command.HasField("step"):
-                    played = self._step(command.step)
+                    self._step(command.step, reply)
                 elif command.HasField("reset"):
-                    played = self._reset(command.reset)
+                    self._reset(command.reset, starts, reply)
                 else:
                     raise RequestError("a command must hold a reset or a step", field="command")
-                reply.add_transition(played.transition, played.trajectory)
             except Exception as error:  # Whatever goes wrong with one command, the others get their results.
                 reply.add_error(reportable(error))
         return reply
 
-    def _reset(self, request: pb.ResetRequest) -> Played:
-        task_name = request.task_name
-        game = self._game_of(task_name, request.dataset_fingerprint)
-        rules_version = game.rules_version(task_name)
-        check_rules_version(request.rules_version, rules_version)
-        fingerprint = request.dataset_fingerprint or game.versions.current()
-        mode, split = reward_mode(request.reward_mode), request.split or "train"
+    def _reset(self, request: pb.ResetRequest, starts: dict[_ResetOptions, _Start], reply: BatchReply) -> None:
+        task_name, fingerprint = request.task_name, request.dataset_fingerprint
+        options = task_name, fingerprint, request.reward_mode, request.split, request.rules_version
+        game, key, setup = starts.get(options) or starts.setdefault(options, self._start(*options))
         seed = request.seed if request.HasField("seed") else _entropy.getrandbits(_DRAWN_SEED_BITS)
         if seed < 0:
             raise RequestError(f"seed is {seed}; it must be an integer from 0 to 2^63-1", field="seed")
+        line, transition, _ = game.reset(key, seed)
+        if request.include_text:
+            transition += _text_fields(transition)
+        setup.seed = seed
+        token = seed.to_bytes(SEED_BYTES, "little") + line
+        reply.add_transition(b"".join((_as_episode(token), transition, _as_setup(setup.SerializeToString()))), None)
 
-        key = EpisodeKey(rules_version, fingerprint, task_name, mode, "", split)
-        played = game.reset(key, seed)
-        setup = played.transition.setup
-        setup.seed, setup.split, setup.reward_mode = seed, split, mode
-        setup.dataset_fingerprint, setup.rules_version = fingerprint, rules_version
-        return _with_token_and_text(played, key, seed, request.include_text)
-
-    def _step(self, request: pb.StepRequest) -> Played:
-        seed, key = decode_token(request.episode)
-        if request.forfeit and request.HasField("action"):
+    def _step(self, request: pb.StepRequest, reply: BatchReply) -> None:
+        token, forfeit = request.episode, request.forfeit
+        game, key = self._resume(token[SEED_BYTES:])
+        seed = int.from_bytes(token[:SEED_BYTES], "little")
+        if seed > MAX_SEED:
+            raise damaged_episode()
+        if forfeit and request.HasField("action"):
             raise RequestError("a step has an action or a forfeit, not both", field="forfeit")
+        line, transition, ending = game.step(key, seed, None if forfeit else request.action, request.include_clip)
+        if request.include_text:
+            transition += _text_fields(transition)
+        reply.add_transition(_as_episode(token[:SEED_BYTES] + line) + transition, ending)
+
+    def _start(self, task_name: str, fingerprint: str, mode: str, split: str, requested_rules: int) -> _Start:
+        game = self._game_of(task_name, fingerprint)
+        rules_version = game.rules_version(task_name)
+        check_rules_version(requested_rules, rules_version)
+        fingerprint, mode, split = fingerprint or game.versions.current(), reward_mode(mode), split or "train"
+        setup = pb.Setup(split=split, reward_mode=mode, dataset_fingerprint=fingerprint, rules_version=rules_version)
+        return game, EpisodeKey(rules_version, fingerprint, task_name, mode, "", split), setup
+
+    def _read_token(self, line: bytes) -> tuple[Game, EpisodeKey]:
+        key = decode_key(line)
         try:
             game = self._game_of(key.task_name, key.fingerprint)
         except RequestError:
             raise damaged_episode() from None
         check_rules_version(key.rules_version, game.rules_version(key.task_name))
-        played = game.step(key, seed, None if request.forfeit else request.action, request.include_clip)
-        return _with_token_and_text(played, key, seed, request.include_text)
+        return game, key
 
     def _game_of(self, task_name: str, fingerprint: str) -> Game:
         for game in self._games:
@@ -102,12 +126,8 @@ class Environment:
         return description
 
 
-def _with_token_and_text(played: Played, before: EpisodeKey, seed: int, include_text: bool) -> Played:
-    transition = played.transition
-    transition.episode = encode_token(seed, before, played.history)
-    if include_text:
-        observation = transition.observation
-        transition.text = render(observation)
-        if observation.HasField("case"):
-            transition.new_text = render(observation, only_new=True)
-    return played
+def _text_fields(transition: bytes) -> bytes:
+    """An encoded Transition that holds the text of the observation in `transition`."""
+    observation = pb.Transition.FromString(transition).observation
+    new_text = render(observation, only_new=True) if observation.HasField("case") else ""
+    return pb.Transition(text=render(observation), new_text=new_text).SerializeToString()

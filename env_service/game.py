@@ -1,22 +1,20 @@
 """The seam between the env service and a game."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from env_service.dataset_store import VersionStore
 from env_service.tokens import EpisodeKey
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv.v1 import grader_pb2
 
+# The end of an episode, before it is graded. The outcome holds what the game reveals of the sample, and the service
+# adds the verdict, the true label and the grade to it.
+Ending = tuple[pb.Outcome, grader_pb2.Trajectory]
 
-class Played(NamedTuple):
-    """What a game makes of one command."""
-
-    history: str  # The actions so far, for `EpisodeKey.history`.
-    # The observation, the reward and whether it is done. At the end, also what the outcome says about the sample.
-    transition: pb.Transition
-    # What the grader needs, if the episode ended. The grade supplies the last reward.
-    trajectory: grader_pb2.Trajectory | None = None
+# What a game makes of one command: the encoded key of the episode after it, an encoded Transition that holds the
+# observation and any reward that needs no grade, and the ending if the episode is over.
+Played = tuple[bytes, bytes, Ending | None]
 
 
 class Game(Protocol):

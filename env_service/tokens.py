@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from voiceenv.errors import RequestError
-from voiceenv.limits import MAX_SEED
 from voiceenv.reward_modes import REWARD_MODES
 
-_SEED_BYTES = 8
+SEED_BYTES = 8  # The seed is little-endian.
+_LONGEST_LINE = 248
 
 
 class EpisodeKey(NamedTuple):
@@ -20,23 +20,21 @@ class EpisodeKey(NamedTuple):
     split: str  # It comes last, because it is the only part that may hold a space.
 
 
-def encode_token(seed: int, key: EpisodeKey, history: str) -> bytes:
-    """The token of the episode `key` once its actions are `history`."""
-    line = f"{key.rules_version} {key.fingerprint} {key.task_name} {key.reward_mode} {history} {key.split}"
-    return seed.to_bytes(_SEED_BYTES, "little") + line.encode()
+def encode_key(key: EpisodeKey, history: str) -> bytes:
+    """The line of text for the episode `key` once its actions are `history`."""
+    return f"{key.rules_version} {key.fingerprint} {key.task_name} {key.reward_mode} {history} {key.split}".encode()
 
 
-def decode_token(token: bytes) -> tuple[int, EpisodeKey]:
-    """The seed and the rest. The game validates the history but cannot authenticate it: any legal one is accepted."""
-    seed = int.from_bytes(token[:_SEED_BYTES], "little")
+def decode_key(line: bytes) -> EpisodeKey:
+    """The game validates the history, but nothing authenticates it: any legal history is accepted."""
     try:
-        version, fingerprint, task_name, mode, history, split = token[_SEED_BYTES:].decode().split(" ", 5)
-        key = EpisodeKey(int(version[:10]), fingerprint, task_name, mode, history, split)
+        version, fingerprint, task_name, mode, history, split = line.decode().split(" ", 5)
+        key = EpisodeKey(int(version), fingerprint, task_name, mode, history, split)
     except ValueError:
         raise damaged_episode() from None
-    if seed > MAX_SEED or key.rules_version < 1 or not fingerprint or mode not in REWARD_MODES:
+    if len(line) > _LONGEST_LINE or key.rules_version < 1 or not fingerprint or mode not in REWARD_MODES:
         raise damaged_episode()
-    return seed, key
+    return key
 
 
 def damaged_episode() -> RequestError:

@@ -22,6 +22,7 @@ COMMANDS = {
     "features": "datasets",
     "describe": "datasets",
     "prune": "datasets",
+    "detect": "detect",
     "up": "services",
     "serve": "services",
     "health": "services",

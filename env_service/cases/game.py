@@ -11,7 +11,7 @@ from env_service.cases.observations import observe
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
 from env_service.game import Played
-from env_service.tokens import EpisodeKey
+from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.cases.actions import RULES_VERSION
 from voiceenv.cases.spec import PRICE_REASON, task_spec
 from voiceenv.cases.tasks import BUILT_IN_TASKS
@@ -63,7 +63,7 @@ class CaseGame:
         case_set, case, state = self._open(key, seed)
         transition = pb.Transition()
         observe(case_set, key.task_name, case, state, transition.observation)
-        return Played(state.encode_history(), transition)
+        return encode_key(key, state.encode_history()), transition.SerializeToString(), None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         case_set, case, before = self._open(key, seed)
@@ -75,15 +75,13 @@ class CaseGame:
                 tool, _ = state.measurements[-1]
                 transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
                 transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
-            return Played(state.encode_history(), transition)
+            return encode_key(key, state.encode_history()), transition.SerializeToString(), None
 
-        transition.done = True
-        outcome = transition.outcome
-        outcome.sample_id = _case_id(case_set, case)
-        outcome.fake_segments.extend(case.fake_segments)
+        outcome = pb.Outcome(sample_id=_case_id(case_set, case), fake_segments=case.fake_segments)
         if include_clip:
             outcome.clip.update(clip_columns(describe_case(case_set, case) | {"id": outcome.sample_id}))
-        return Played(state.encode_history(), transition, _trajectory(key, case_set, case, state, action))
+        ending = outcome, _trajectory(key, case_set, case, state, action)
+        return encode_key(key, state.encode_history()), transition.SerializeToString(), ending
 
     def _open(self, key: EpisodeKey, seed: int) -> tuple[CaseSet, Case, CaseState]:
         case_set = self.versions.open(key.fingerprint)

@@ -6,24 +6,28 @@ from typing import NamedTuple
 
 from env_service.classic.analysis import Analyst
 from env_service.classic.episodes import EpisodeState
-from env_service.classic.evidence import ConditionTable, Measurement, Noise
-from env_service.classic.observations import CACHED_STATES, observe
+from env_service.classic.evidence import ConditionTable, Measurement
+from env_service.classic.observations import Outline, observe, outline_of
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
 from env_service.game import Played
-from env_service.tokens import EpisodeKey
+from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.classic import rewards
 from voiceenv.classic.spec import task_spec
-from voiceenv.classic.tasks import TASKS, Task
+from voiceenv.classic.tasks import MAX_STEPS, TASKS, Task
 from voiceenv.dataset.reading import Dataset
 from voiceenv.errors import ActionError, DatasetError, RequestError, quoted, unknown
 from voiceenv.reward_modes import SHAPED
+from voiceenv.rpc.joining import field_encoder
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv.v1 import grader_pb2
 from voiceenv.verdicts import CLASSIFY, read_verdict
 
-_CACHED_MEASUREMENTS = 1536  # They spare the later steps of an episode the work of its first request.
+_CACHED_MEASUREMENTS = 2048  # They spare the later steps of an episode the work of its first request.
+_CACHED_POSITIONS = 8192  # One task and reward mode has about this many, of which a trained policy visits few.
 _CACHED_SPLITS = 256
+
+_as_observation = field_encoder(pb.Transition, "observation")
 
 
 class _TaskData(NamedTuple):
@@ -41,8 +45,10 @@ class _Position(NamedTuple):
 
     data: _TaskData
     state: EpisodeState
-    history: str
-    transition: bytes  # An encoded Transition that has the reward and whether the episode is done.
+    key: bytes
+    done: bool
+    outline: Outline
+    reward: bytes  # An encoded Transition that has only the reward and its parts.
 
 
 class ClassicGame:
@@ -52,7 +58,7 @@ class ClassicGame:
         self.versions = versions
         self._task_data = lru_cache(_CACHED_SPLITS)(self._open_task_data)
         self._first_position = lru_cache(_CACHED_SPLITS)(self._start)
-        self._next_position = lru_cache(CACHED_STATES)(self._advance)
+        self._next_position = lru_cache(_CACHED_POSITIONS)(self._advance)
         self._measure = lru_cache(_CACHED_MEASUREMENTS)(ConditionTable.measure)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
@@ -72,7 +78,7 @@ class ClassicGame:
 
     def reset(self, key: EpisodeKey, seed: int) -> Played:
         position = self._first_position(key)
-        return Played(position.history, self._transition(position, seed))
+        return position.key, self._transition(position, seed), None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         action_type = None if action is None else action.action_type
@@ -80,35 +86,36 @@ class ClassicGame:
         if action is not None and (action.tool or action.HasField("segment")):
             field = "tool" if action.tool else "segment"
             raise ActionError(f"{field} belongs to the case game; no action of {key.task_name} has it", field=field)
-        verdict = read_verdict(action) if action_type == CLASSIFY else None
         transition = self._transition(position, seed)
-        if not transition.done:
-            return Played(position.history, transition)
+        if not position.done:
+            return position.key, transition, None
 
         data, clip = position.data, _clip_of(position.data, seed)
-        transition.outcome.sample_id = data.dataset.clip_id(clip).decode()
+        outcome = pb.Outcome(sample_id=data.dataset.clip_id(clip).decode())
         if include_clip:
-            transition.outcome.clip.update(clip_columns(data.dataset.clip(clip)))
+            outcome.clip.update(clip_columns(data.dataset.clip(clip)))
         trajectory = grader_pb2.Trajectory(
             task_name=key.task_name,
             actions=position.state.history,
-            verdict=verdict and verdict._asdict(),
             true_label=data.labels[clip],
             reward_mode=key.reward_mode,
             rules_version=key.rules_version,
         )
-        return Played(position.history, transition, trajectory)
+        if action_type == CLASSIFY:
+            verdict = trajectory.verdict
+            verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
+        return position.key, transition, (outcome, trajectory)
 
-    def _transition(self, position: _Position, seed: int) -> pb.Transition:
+    def _transition(self, position: _Position, seed: int) -> bytes:
         data, levels = position.data, position.state.task.noise
-        clip = _clip_of(data, seed)
-
-        def measured_at(step: int) -> Measurement:
-            return self._measure(data.table, clip, Noise(seed, step, levels[step - 1]) if levels else None)
-
-        transition = pb.Transition.FromString(position.transition)
-        observe(position.state, measured_at, data.analyst, transition.observation)
-        return transition
+        outline, table, clip = position.outline, data.table, _clip_of(data, seed)
+        measured: list[Measurement | None] = [None] * (MAX_STEPS + 1)
+        if levels:
+            for step in outline.measured_steps:
+                measured[step] = self._measure(table, clip, (seed, step, levels[step - 1]))
+        elif outline.measured_steps:  # Without noise, every step measures the same.
+            measured[1:] = [self._measure(table, clip, None)] * MAX_STEPS
+        return position.reward + _as_observation(observe(outline, measured, data.analyst))
 
     def _start(self, key: EpisodeKey) -> _Position:
         return self._position(key, EpisodeState.decode(key))
@@ -118,7 +125,8 @@ class ClassicGame:
 
     def _position(self, key: EpisodeKey, state: EpisodeState) -> _Position:
         data = self._task_data(key.fingerprint, state.task, key.split)
-        return _Position(data, state, state.encode_history(), _reward(state).SerializeToString())
+        line, done = encode_key(key, state.encode_history()), not state.available_actions
+        return _Position(data, state, line, done, outline_of(state), _reward(state).SerializeToString())
 
     def _open_task_data(self, fingerprint: str, task: Task, split: str) -> _TaskData:
         dataset = self.versions.open(fingerprint)
@@ -137,9 +145,8 @@ def _clip_of(data: _TaskData, seed: int) -> int:
 
 
 def _reward(state: EpisodeState) -> pb.Transition:
-    if not state.available_actions:
-        return pb.Transition(done=True)  # The grader gives the last reward.
-    if state.reward_mode != SHAPED or not state.history:
+    """The reward of the latest step. The grader gives the reward of an episode's last step."""
+    if state.reward_mode != SHAPED or not state.history or not state.available_actions:
         return pb.Transition()
     parts = rewards.step_parts(state.task, state.history)
     explained = [grader_pb2.RewardPart(reason=reason, amount=amount) for reason, amount in parts.items()]

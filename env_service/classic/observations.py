@@ -1,51 +1,41 @@
-"""What an observation of the classic game shows."""
+"""What an observation of the classic game shows.
 
-from collections.abc import Callable
+Each field is encoded once and joined to the others, because building every observation as a message would cost a third
+of the service's batched throughput.
+"""
+
+from array import array
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from env_service.classic.analysis import Analyst
 from env_service.classic.episodes import EpisodeState, RequestSteps
 from env_service.classic.evidence import Measurement
 from env_service.classic.hints import hint
 from voiceenv.features import HIDDEN, N_FEATURES, SLOT, TEMPORAL_FEATURES
+from voiceenv.rpc.joining import field_encoder
 from voiceenv.v1 import observation_pb2 as pb
 
-CACHED_STATES = 8192  # One task and reward mode has about this many, of which a trained policy visits few.
-
 _TEMPORAL_SLOTS = slice(SLOT[TEMPORAL_FEATURES[0]], SLOT[TEMPORAL_FEATURES[-1]] + 1)
-_ALL_HIDDEN = [HIDDEN] * N_FEATURES
+_ALL_HIDDEN = array("d", [HIDDEN] * N_FEATURES)
+
+_as_features = field_encoder(pb.Observation, "features")
+_as_visible_features = field_encoder(pb.Observation, "visible_features")
+_analyse = lru_cache(maxsize=512)(Analyst.analyse)  # The steps that follow an analysis show it again.
 
 
-def observe(
-    state: EpisodeState, measured_at: Callable[[int], Measurement], analyst: Analyst, observation: pb.Observation
-) -> None:
-    """Fill in `observation`. `measured_at(step)` is the clip as a request at that step measured it."""
-    progress, shown, analysed = _without_evidence(state)
-    observation.MergeFromString(progress)
-    visible = observation.visible_features
-    visible.SetInParent()
+class Outline(NamedTuple):
+    """The part of an observation that depends on the actions so far, and not on the clip."""
 
-    temporal, spectral, comparison = [measured_at(step) if step else None for step in shown]
-    features = list(spectral.z_scores if spectral else _ALL_HIDDEN)
-    features[_TEMPORAL_SLOTS] = (temporal.z_scores if temporal else _ALL_HIDDEN)[_TEMPORAL_SLOTS]
-    observation.features.extend(features)
-    if temporal:
-        visible.temporal.CopyFrom(temporal.temporal())
-    if spectral:
-        visible.spectral.CopyFrom(spectral.spectral())
-    if comparison:
-        visible.comparison.CopyFrom(comparison.comparison())
-        observation.comparison_result.CopyFrom(comparison.comparison())
-    if analysed:  # An analysis stays as it was, even if evidence has been requested again since.
-        analysis = analyst.analyse(*[measured_at(step) if step else None for step in analysed])
-        visible.analysis.CopyFrom(analysis)
-        observation.evidence_summary = analysis.summary
+    fields: bytes  # An encoded Observation that has no evidence.
+    shown: RequestSteps
+    analysed: RequestSteps | None
+    measured_steps: frozenset[int]  # The steps of all the requests in `shown` and `analysed`.
 
 
-@lru_cache(CACHED_STATES)
-def _without_evidence(state: EpisodeState) -> tuple[bytes, RequestSteps, RequestSteps | None]:
-    """The encoded fields that do not depend on the clip, and the requests that are shown and that were analysed."""
-    progress = pb.Observation(
+def outline_of(state: EpisodeState) -> Outline:
+    fields = pb.Observation(
         task_name=state.task.name,
         difficulty=state.task.difficulty,
         step_number=len(state.history),
@@ -53,4 +43,26 @@ def _without_evidence(state: EpisodeState) -> tuple[bytes, RequestSteps, Request
         available_actions=state.available_actions,
         actions_taken=state.history,
     )
-    return progress.SerializeToString(), state.shown_requests(), state.analysed_requests()
+    shown, analysed = state.shown_requests(), state.analysed_requests()
+    return Outline(fields.SerializeToString(), shown, analysed, frozenset((*shown, *(analysed or ()))) - {0})
+
+
+def observe(outline: Outline, measured: Sequence[Measurement | None], analyst: Analyst) -> bytes:
+    """The encoded Observation. `measured[step]` is the clip as that step measured it, and `measured[0]` is None."""
+    fields, shown, analysed, _ = outline
+    temporal, spectral, comparison = measured[shown.temporal], measured[shown.spectral], measured[shown.comparison]
+    features = (spectral.z_scores if spectral else _ALL_HIDDEN)[:]
+    features[_TEMPORAL_SLOTS] = (temporal.z_scores if temporal else _ALL_HIDDEN)[_TEMPORAL_SLOTS]
+    visible = b""
+    if temporal:
+        visible += temporal.temporal
+    if spectral:
+        visible += spectral.spectral
+    if comparison:
+        visible += comparison.comparison
+        fields += comparison.comparison_result
+    if analysed:  # An analysis stays as it was, even if evidence has been requested again since.
+        analysis, evidence_summary = _analyse(analyst, *[measured[step] for step in analysed])
+        visible += analysis
+        fields += evidence_summary
+    return b"".join((fields, _as_features(features.tobytes()), _as_visible_features(visible)))
