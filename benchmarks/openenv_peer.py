@@ -18,6 +18,7 @@ from voiceenv.games import step_info
 from voiceenv.v1.env_pb2 import PlayResponse
 
 CORE = InProcessTransport(sys.argv[1])
+ACTION_FIELDS = ("action_type", "label", "confidence", "reasoning", "tool", "segment")
 
 
 class PeerAction(Action):
@@ -25,6 +26,8 @@ class PeerAction(Action):
     label: int | None = None
     confidence: float | None = None
     reasoning: str = ""
+    tool: str | None = None
+    segment: int | None = None
 
 
 class PeerObservation(Observation):
@@ -38,6 +41,7 @@ class PeerObservation(Observation):
     visible_features: dict[str, Any]
     comparison_result: dict[str, Any] | None
     evidence_summary: str | None
+    case: dict[str, Any] | None = None
     info: dict[str, Any]
 
 
@@ -48,7 +52,7 @@ class PeerEnvironment(Environment):
         return self._play(reset_command(task_name, seed))
 
     def step(self, action: PeerAction, **_: Any) -> PeerObservation:
-        fields = {name: getattr(action, name) for name in ("action_type", "label", "confidence", "reasoning")}
+        fields = {name: getattr(action, name) for name in ACTION_FIELDS}
         return self._play(step_command(self._episode, fields))
 
     async def reset_async(self, seed: int | None = None, task_name: str = "") -> PeerObservation:

@@ -20,3 +20,7 @@ def verdict(label=1, confidence=0.75, reasoning=None):
 def play(player, actions):
     """The result of each action, which may be a bare action type."""
     return [player.step(act(action) if isinstance(action, str) else action) for action in actions]
+
+
+def measure(tool, segment):
+    return {"action_type": "measure", "tool": tool, "segment": segment}

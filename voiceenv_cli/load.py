@@ -1,17 +1,16 @@
-"""voiceenv load."""
+"""The command `voiceenv load`."""
 
 import json
 import math
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from voiceenv.classic.tasks import TASKS, task_named
 from voiceenv.errors import SetupError, VoiceEnvError
 from voiceenv.limits import MAX_COMMANDS
 from voiceenv_cli.server_options import Data
@@ -24,7 +23,9 @@ Duration = Annotated[float, Option(help="Seconds.")]
 Rate = Annotated[
     float | None, Option(help="Messages a second, with latency counted from the planned time. By default flat out.")
 ]
-Tasks = Annotated[list[str] | None, Option("--task", help="May be repeated. By default all, in turn.")]
+Tasks = Annotated[
+    list[str] | None, Option("--task", help="May be repeated. By default the six classic tasks, in turn.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
@@ -71,7 +72,9 @@ def _run(
     rate: float | None,
     task_names: list[str] | None,
 ) -> dict[str, Any]:
-    from agent_client.load.running import Plan, run_load
+    from agent_client.load.running import CLASSIC_SPECS, Plan, run_load
+    from agent_client.load.scenarios import built_in_spec
+    from agent_client.session import Session
     from agent_client.transports import endpoint, is_gateway
     from voiceenv.rpc import loops
 
@@ -80,12 +83,19 @@ def _run(
             raise SetupError(f"{flag} is {value}; it must be a number above 0")
     if target and is_gateway(target):
         raise SetupError(f"{target} is a gateway; give --target the {service} service's own HOST:PORT")
-    plan = Plan(service, concurrency, batch, duration, rate, [task_named(name) for name in task_names or TASKS])
     with ExitStack() as running:
         if not target and service == "env":
             target = running.enter_context(local_services(data))
         elif not target:
             target = running.enter_context(Stack()).start("grader", "--port", 0, "--log-level", "error")
+        if not task_names:
+            specs = list(CLASSIC_SPECS)
+        elif service == "grader":
+            specs = [built_in_spec(name) for name in task_names]
+        else:
+            session = running.enter_context(closing(Session.open(target)))
+            specs = [session.spec(name) for name in task_names]
+        plan = Plan(service, concurrency, batch, duration, rate, specs)
         print(f"Loading {target} for {duration:g} s", file=sys.stderr)
         return loops.run(run_load(endpoint(target), plan))
 

@@ -9,15 +9,19 @@ from itertools import count
 from time import perf_counter
 from typing import Any
 
-from agent_client.load.workers import EnvLoadWorker, GraderLoadWorker, Tally, episode_scripts, trajectory_scripts
-from voiceenv.classic.tasks import TASKS, Task
+from agent_client.load.scenarios import built_in_spec
+from agent_client.load.workers import Counts, EnvLoadWorker, GraderLoadWorker, episode_scripts, trajectory_scripts
+from voiceenv.classic.tasks import TASK_NAMES
 from voiceenv.errors import VoiceEnvError
 from voiceenv.rpc.channels import AsyncGrpcTransport
 from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.service_names import ENV_SERVICE, GRADER_SERVICE
+from voiceenv.specs import TaskSpec
 
 CALL_SECONDS = 10.0
-_CONNECTIONS = 16  # A connection stays with one worker, so a few are needed to reach them all.
-_SERVICES = {"env": "voiceenv.v1.EnvService", "grader": "voiceenv.v1.GraderService"}
+_CONNECTIONS = 16  # A connection stays with one server process, so a few are needed to reach them all.
+_SERVICES = {"env": ENV_SERVICE, "grader": GRADER_SERVICE}
+CLASSIC_SPECS = tuple(map(built_in_spec, TASK_NAMES))
 
 
 class Latencies:
@@ -44,57 +48,61 @@ class Latencies:
 
 @dataclass(frozen=True)
 class Plan:
+    """The shape of one load test."""
+
     service: str  # "env" or "grader".
     concurrency: int
     batch: int
     duration: float
     rate: float | None = None  # Messages a second, over all streams.
-    tasks: Sequence[Task] = tuple(TASKS.values())
+    tasks: Sequence[TaskSpec] = CLASSIC_SPECS
 
 
 async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
-    tally, latencies = Tally(), Latencies()
-    lanes: list[EnvLoadWorker | GraderLoadWorker]
+    counts, latencies = Counts(), Latencies()
+    workers: list[EnvLoadWorker | GraderLoadWorker]
     if plan.service == "env":
         episodes = episode_scripts(plan.tasks)
-        lanes = [EnvLoadWorker(plan.batch, episodes, tally) for _ in range(plan.concurrency)]
+        workers = [EnvLoadWorker(plan.batch, episodes, counts) for _ in range(plan.concurrency)]
     else:
         trajectories = trajectory_scripts(plan.tasks)
-        lanes = [GraderLoadWorker(plan.batch, trajectories, tally) for _ in range(plan.concurrency)]
-    method = lanes[0].method
-    transports = [AsyncGrpcTransport(endpoint, _SERVICES[plan.service], method) for _ in lanes[:_CONNECTIONS]]
+        workers = [GraderLoadWorker(plan.batch, trajectories, counts) for _ in range(plan.concurrency)]
+    method = workers[0].method
+    transports = [AsyncGrpcTransport(endpoint, _SERVICES[plan.service], method) for _ in workers[:_CONNECTIONS]]
     slots, sent = count(), 0
 
-    async def drive(lane: EnvLoadWorker | GraderLoadWorker, transport: AsyncGrpcTransport) -> None:
+    async def drive(worker: EnvLoadWorker | GraderLoadWorker, transport: AsyncGrpcTransport) -> None:
         nonlocal sent
         while (now := perf_counter()) < end:
-            # From the planned time, so that a stalled server is charged for the messages that it held up.
+            # Latency counts from the planned time, so that a stalled server is charged for the messages it held up.
             planned = start + next(slots) / plan.rate if plan.rate else None
             if planned is not None and planned >= end:
                 return await asyncio.sleep(end - now)
             while planned is not None and (early := planned - perf_counter()) > 0:
                 await asyncio.sleep(early)
-            request, sent = lane.request(), sent + 1
+            request, sent = worker.request(), sent + 1
             since = planned or perf_counter()
             try:
                 reply = await transport.call(method, request, CALL_SECONDS)
             except VoiceEnvError as error:
                 latencies.add(perf_counter() - since)
-                tally.errors[error.reason] += lane.size
+                counts.errors[error.reason] += worker.size
                 await asyncio.sleep(0.01)
             else:
                 latencies.add(perf_counter() - since)
-                lane.judge(reply)
+                worker.verify(reply)
 
     try:
         for transport in transports:  # Connects, and finds a wrong address or token before the clock starts.
             await transport.call(method, b"", CALL_SECONDS)
         start = perf_counter()
         end = start + plan.duration
-        await asyncio.gather(*(drive(lane, transports[number % len(transports)]) for number, lane in enumerate(lanes)))
+        await asyncio.gather(
+            *(drive(worker, transports[number % len(transports)]) for number, worker in enumerate(workers))
+        )
         seconds = perf_counter() - start
         unsent = max(0, math.ceil(plan.rate * plan.duration) - sent) if plan.rate else 0
-        if plan.rate and unsent:  # They had waited this long when the run ended.
+        if plan.rate and unsent:  # Each unsent message counts with the time that it had waited when the run ended.
             stride = math.ceil(unsent / 10_000)
             for slot in range(sent, sent + unsent, stride):
                 latencies.add(seconds - slot / plan.rate, times=min(stride, sent + unsent - slot))
@@ -111,12 +119,12 @@ async def run_load(endpoint: Endpoint, plan: Plan) -> dict[str, Any]:
         "messages": sent,
         "unsent_messages": unsent,
         "unit": "steps" if plan.service == "env" else "trajectories",
-        "count": tally.items,
-        "episodes": tally.episodes,
-        "throughput": round(tally.items / seconds, 1),
+        "count": counts.items,
+        "episodes": counts.episodes,
+        "throughput": round(counts.items / seconds, 1),
         "p50_ms": latencies.milliseconds(50),
         "p99_ms": latencies.milliseconds(99),
-        "errors": tally.errors.total(),
-        "errors_by_reason": dict(tally.errors),
-        "wrong_answers": tally.wrong,
+        "errors": counts.errors.total(),
+        "errors_by_reason": dict(counts.errors),
+        "wrong_answers": counts.wrong,
     }

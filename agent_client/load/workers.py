@@ -1,4 +1,4 @@
-"""What one connection of a load test sends, and how it judges each reply."""
+"""What one stream of a load test sends, and how it verifies each reply."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
@@ -6,34 +6,38 @@ from dataclasses import dataclass, field
 from itertools import count, cycle, islice
 
 from agent_client.commands import encode_action, encoded_step, reset_command
-from agent_client.load.verdicts import Verdict, is_right, varied_verdicts
-from voiceenv.classic.actions import standard_steps
-from voiceenv.classic.tasks import Task
-from voiceenv.features import N_FEATURES
+from agent_client.load.scenarios import Scenario, scenario_of
+from agent_client.load.verdicts import varied_verdicts
 from voiceenv.rpc.wire import parse
+from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2, grader_pb2
-from voiceenv.verdicts import CLASSIFY
+from voiceenv.verdicts import CLASSIFY, Verdict
 
-_STEP_REWARDS = (0, 0.10, 0.10, 0.05, 0.05)  # Of the reset and the standard steps.
+# A scenario, a seed, a verdict, and the encoded actions.
+EpisodeScript = tuple[Scenario, int, Verdict, list[bytes]]
+# A scenario, a verdict, the true label, and the encoded trajectory.
+TrajectoryScript = tuple[Scenario, Verdict, int, bytes]
 
 
 @dataclass
-class Tally:
-    items: int = 0  # Steps or trajectories that were answered rightly. Resets are not counted.
+class Counts:
+    """The running totals of a load test."""
+
+    items: int = 0  # The steps or trajectories that were answered correctly. Resets are not counted.
     episodes: int = 0
     wrong: int = 0
     errors: Counter[str] = field(default_factory=Counter)
 
 
-def episode_scripts(tasks: Sequence[Task]) -> Iterator[tuple[Task, int, Verdict, list[bytes]]]:
-    """Without end: a task, a new seed, a verdict, and the encoded actions."""
+def episode_scripts(specs: Sequence[TaskSpec]) -> Iterator[EpisodeScript]:
+    """An endless series of episodes, each with a new seed, that takes the tasks in turn."""
     verdicts = [
         (verdict, encode_action({"action_type": CLASSIFY, **verdict._asdict()})) for verdict in varied_verdicts()
     ]
-    steps = {task: [encode_action({"action_type": name}) for name in standard_steps(task)] for task in tasks}
+    plans = [(scenario, [*map(encode_action, scenario.actions)]) for scenario in map(scenario_of, specs)]
     return (
-        (task, seed, verdict, [*steps[task], encoded])
-        for task, seed, (verdict, encoded) in zip(cycle(tasks), count(), cycle(verdicts))
+        (scenario, seed, verdict, [*actions, encoded])
+        for (scenario, actions), seed, (verdict, encoded) in zip(cycle(plans), count(), cycle(verdicts))
     )
 
 
@@ -42,80 +46,80 @@ class EnvLoadWorker:
 
     method = "Play"
 
-    def __init__(self, size: int, scripts: Iterator[tuple[Task, int, Verdict, list[bytes]]], tally: Tally) -> None:
-        self.size, self._scripts, self._tally = size, scripts, tally
+    def __init__(self, size: int, scripts: Iterator[EpisodeScript], counts: Counts) -> None:
+        self.size, self._scripts, self._counts = size, scripts, counts
         self._players = [self._player() for _ in range(size)]
         self._commands = [next(player) for player in self._players]
 
     def request(self) -> bytes:
         return b"".join(self._commands)
 
-    def judge(self, reply: bytes) -> None:
+    def verify(self, reply: bytes) -> None:
         results = parse(env_pb2.PlayResponse, reply).results
         if len(results) != self.size:
-            self._tally.wrong += self.size
+            self._counts.wrong += self.size
             return
         self._commands = [player.send(result) for player, result in zip(self._players, results[:], strict=True)]
 
     def _player(self) -> Generator[bytes, env_pb2.Result, None]:
-        tally = self._tally
-        for task, seed, verdict, actions in self._scripts:
-            result = yield reset_command(task.name, seed)
+        counts = self._counts
+        for scenario, seed, verdict, actions in self._scripts:
+            result = yield reset_command(scenario.task_name, seed)
             for step in range(len(actions) + 1):
                 if not result.HasField("transition"):
-                    tally.errors[result.error.reason] += 1
+                    counts.errors[result.error.reason] += 1
                     break
                 transition = result.transition
                 observation, last = transition.observation, step == len(actions)
                 if last:
                     outcome = transition.outcome
                     paid = transition.reward == outcome.grade.reward
-                    paid = paid and is_right(outcome.grade, task, verdict, outcome.true_label)
+                    paid = paid and scenario.is_right(outcome.grade, verdict, outcome.true_label)
                 else:
-                    paid = transition.reward == _STEP_REWARDS[step]
-                seen = observation.step_number == step and len(observation.features) == N_FEATURES
-                if not (paid and seen and transition.done == last):
-                    tally.wrong += 1
+                    paid = transition.reward == scenario.rewards[step]
+                shown = observation.step_number == step and scenario.shows(observation, step)
+                if not (paid and shown and transition.done == last):
+                    counts.wrong += 1
                     break
-                tally.items += step > 0
-                tally.episodes += last
+                counts.items += step > 0
+                counts.episodes += last
                 if not last:
                     result = yield encoded_step(transition.episode, actions[step])
 
 
-def trajectory_scripts(tasks: Sequence[Task]) -> Iterator[tuple[Task, Verdict, int, bytes]]:
-    """Without end: a task, a verdict, the true label, and the encoded trajectory."""
+def trajectory_scripts(specs: Sequence[TaskSpec]) -> Iterator[TrajectoryScript]:
+    """An endless series of finished episodes that takes the tasks in turn."""
     scripts = []
-    for number, (task, verdict) in enumerate(zip(cycle(tasks), varied_verdicts())):
-        truth = number // len(tasks) % 2
-        trajectory = grader_pb2.Trajectory(
-            task_name=task.name, actions=[*standard_steps(task), CLASSIFY], verdict=verdict._asdict(), true_label=truth
-        )
-        scripts.append((task, verdict, truth, grader_pb2.GradeRequest(trajectories=[trajectory]).SerializeToString()))
+    for number, (scenario, verdict) in enumerate(zip(cycle(map(scenario_of, specs)), varied_verdicts())):
+        true_label = number // len(specs) % 2
+        request = grader_pb2.GradeRequest(trajectories=[scenario.trajectory(verdict, true_label)])
+        scripts.append((scenario, verdict, true_label, request.SerializeToString()))
     return cycle(scripts)
 
 
 class GraderLoadWorker:
+    """Sends `size` trajectories in every message."""
+
     method = "GradeStream"
 
-    def __init__(self, size: int, scripts: Iterator[tuple[Task, Verdict, int, bytes]], tally: Tally) -> None:
-        self.size, self._scripts, self._tally = size, scripts, tally
-        self._sent: list[tuple[Task, Verdict, int, bytes]] = []
+    def __init__(self, size: int, scripts: Iterator[TrajectoryScript], counts: Counts) -> None:
+        self.size, self._scripts, self._counts = size, scripts, counts
+        self._sent: list[TrajectoryScript] = []
 
     def request(self) -> bytes:
         self._sent = list(islice(self._scripts, self.size))
         return b"".join([script[-1] for script in self._sent])
 
-    def judge(self, reply: bytes) -> None:
-        tally, results = self._tally, parse(grader_pb2.GradeStreamResponse, reply).results
+    def verify(self, reply: bytes) -> None:
+        counts, results = self._counts, parse(grader_pb2.GradeStreamResponse, reply).results
         if len(results) != self.size:
-            tally.wrong += self.size
+            counts.wrong += self.size
             return
-        for (task, verdict, truth, _), result in zip(self._sent, results[:], strict=True):
+        for (scenario, verdict, true_label, _), result in zip(self._sent, results[:], strict=True):
             if result.HasField("error"):
-                tally.errors[result.error.reason] += 1
-            elif is_right(result.grade, task, verdict, truth):
-                tally.items += 1
-                tally.episodes += 1
+                counts.errors[result.error.reason] += 1
+            elif scenario.is_right(result.grade, verdict, true_label):
+                counts.items += 1
+                counts.episodes += 1
             else:
-                tally.wrong += 1
+                counts.wrong += 1

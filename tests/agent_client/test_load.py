@@ -7,17 +7,19 @@ import signal
 import numpy as np
 import pytest
 
+from agent_client import VoiceAuthenticityEnv
 from agent_client.in_process import InProcessTransport
-from agent_client.load.running import Latencies, Plan, run_load
-from agent_client.load.workers import EnvLoadWorker, GraderLoadWorker, Tally, episode_scripts, trajectory_scripts
+from agent_client.load.running import CLASSIC_SPECS, Latencies, Plan, run_load
+from agent_client.load.scenarios import built_in_spec
+from agent_client.load.workers import Counts, EnvLoadWorker, GraderLoadWorker, episode_scripts, trajectory_scripts
 from grader_service.core import grade_batch
 from tests.operations.scraping import metric
 from tests.processes import eventually, run_voiceenv
-from voiceenv.classic.tasks import TASKS
+from voiceenv import RequestError
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.v1 import env_pb2, grader_pb2
 
-ALL = list(TASKS.values())
+ALL = CLASSIC_SPECS
 
 
 def test_the_grader_is_loaded_alone_and_counts_what_was_reported(spawn):
@@ -44,30 +46,55 @@ def test_a_mistake_is_one_line(services):
 
 
 def test_every_scripted_trajectory_is_graded_as_expected_and_a_wrong_grade_is_caught():
-    tally = Tally()
-    lane = GraderLoadWorker(1000, trajectory_scripts(ALL), tally)
+    counts = Counts()
+    lane = GraderLoadWorker(1000, trajectory_scripts(ALL), counts)
     for _ in range(20):
-        lane.judge(grade_batch(lane.request())[0])
-    assert (tally.items, tally.wrong) == (20_000, 0)
+        lane.verify(grade_batch(lane.request())[0])
+    assert (counts.items, counts.wrong) == (20_000, 0)
     reply = grader_pb2.GradeResponse.FromString(grade_batch(lane.request())[0])
     reply.results[0].grade.skill += 1e-6
     reply.results[1].grade.score += 1e-6
     reply.results[2].error.reason = "INTERNAL"
-    lane.judge(reply.SerializeToString())
-    assert (tally.wrong, tally.errors) == (2, {"INTERNAL": 1})
+    lane.verify(reply.SerializeToString())
+    assert (counts.wrong, counts.errors) == (2, {"INTERNAL": 1})
 
 
 def test_a_wrong_step_is_caught(data):
-    tally, link = Tally(), InProcessTransport(data)
-    lane = EnvLoadWorker(3, episode_scripts(ALL[:1]), tally)
+    counts, link = Counts(), InProcessTransport(data)
+    lane = EnvLoadWorker(3, episode_scripts(ALL[:1]), counts)
     for message in range(6):
         reply = env_pb2.PlayResponse.FromString(link.call("Play", lane.request(), 1))
         if message == 2:
             reply.results[0].transition.reward = 0.15
         if message == 5:
             reply.results[1].transition.outcome.true_label ^= 1
-        lane.judge(reply.SerializeToString())
-    assert (tally.wrong, tally.episodes) == (2, 1)
+        lane.verify(reply.SerializeToString())
+    assert (counts.wrong, counts.episodes) == (2, 1)
+
+
+@pytest.mark.parametrize("service", ["env", "grader"])
+def test_cases_are_loaded_beside_a_classic_task(case_services, service):
+    tasks = ("--task", "whole_call", "--task", "spliced_call", "--task", "clean_detection")
+    run = run_voiceenv(
+        "load", service, "--target", getattr(case_services, service), *tasks, "--duration", 2, "--batch", 8, "--json"
+    )
+    report = json.loads(run.stdout)
+    assert report["episodes"] >= 3 and (report["errors"], report["wrong_answers"]) == (0, 0)
+
+
+def test_a_wrong_price_or_net_skill_is_caught(case_data):
+    counts, transport = Counts(), InProcessTransport(case_data)
+    worker = EnvLoadWorker(3, episode_scripts([VoiceAuthenticityEnv("spliced_call", data=case_data).spec()]), counts)
+    for message in range(6):
+        reply = env_pb2.PlayResponse.FromString(transport.call("Play", worker.request(), 1))
+        if message == 2:
+            reply.results[0].transition.reward = 0
+        if message == 5:
+            reply.results[1].transition.outcome.grade.metrics[0].value += 1e-6
+        worker.verify(reply.SerializeToString())
+    assert (counts.wrong, counts.episodes) == (2, 1)
+    with pytest.raises(RequestError, match='did you mean "spliced_call"'):
+        built_in_spec("splice_call")
 
 
 def test_at_a_fixed_rate_a_stall_counts_against_every_message_that_it_held_up(spawn):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.contract import drivers
-from tests.gateway.callers import HttpDriver, SocketDriver, gateway  # noqa: F401
+from tests.gateway.callers import HttpDriver, McpDriver, SocketDriver, case_gateway, gateway  # noqa: F401
 
 # Name -> a function of `request.getfixturevalue` that makes the driver.
 DRIVERS = {
@@ -14,6 +14,18 @@ DRIVERS = {
     "websocket": lambda fixture: SocketDriver(fixture("gateway")),
     "client-through-gateway": lambda fixture: drivers.Blocking(target=fixture("gateway").url),
 }
+
+
+@pytest.fixture(params=[*DRIVERS, "mcp"])
+def case_driver(request):
+    """The same ways of playing, and MCP, on a dataset that also has a case set."""
+
+    def fixture(name):
+        return request.getfixturevalue(f"case_{name}")
+
+    made = McpDriver(fixture("gateway")) if request.param == "mcp" else DRIVERS[request.param](fixture)
+    yield made
+    made.close()
 
 
 @pytest.fixture(params=DRIVERS)

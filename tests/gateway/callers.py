@@ -53,6 +53,18 @@ def gateway(services):
     service.stop()
 
 
+@pytest.fixture(scope="session")
+def case_gateway(case_services):
+    """A gateway to the shared services that have a case set. Leave it running."""
+    service = Service("gateway", "--target", case_services.env)
+    yield Gateway(service)
+    service.stop()
+
+
+def _raise(error):
+    raise REASONS[error["reason"]][0](error["message"], error["reason"], error["field"])
+
+
 class _JsonDriver:
     def reset(self, task, seed, split="train", reward="shaped"):
         return self.take("reset", {"task_name": task, "seed": seed, "split": split, "reward_mode": reward})[0]
@@ -66,7 +78,7 @@ class _JsonDriver:
     def take(self, kind, fields):
         answer, refused = self.send(kind, fields)
         if refused:
-            raise REASONS[answer["reason"]][0](answer["message"], answer["reason"], answer["field"])
+            _raise(answer)
         return answer["observation"], answer["reward"], answer["done"], answer["info"]
 
 
@@ -96,3 +108,30 @@ class SocketDriver(_JsonDriver):
 
     def close(self):
         self.socket.close()
+
+
+class McpDriver:
+    """MCP shows the first observation only as text and has no forfeit, so `reset` asks plain HTTP for the dict."""
+
+    def __init__(self, gateway):
+        self.gateway, self.session = gateway, None
+
+    def reset(self, task, seed, split="train", reward="shaped"):
+        self.close()
+        observation = HttpDriver(self.gateway).reset(task, seed, split, reward)
+        query = f"/mcp?task_name={task}&seed={seed}&split={split}&reward_mode={reward}"
+        self.session = self.gateway.rpc("initialize", path=query).headers["Mcp-Session-Id"]
+        return observation
+
+    def step(self, action):
+        arguments = {name: value for name, value in action.items() if name != "action_type"}
+        call = {"name": action["action_type"], "arguments": arguments}
+        result = self.gateway.rpc("tools/call", call, Mcp_Session_Id=self.session).json["result"]
+        step = result["structuredContent"]
+        if result["isError"]:
+            _raise(step["error"])
+        return step["observation"], step["reward"], step["done"], step["info"]
+
+    def close(self):
+        if self.session:
+            self.gateway.send("DELETE", "/mcp", Mcp_Session_Id=self.session)

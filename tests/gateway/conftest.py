@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gateway.callers import Gateway, gateway  # noqa: F401
+from tests.gateway.callers import Gateway, case_gateway, gateway  # noqa: F401
 
 
 @pytest.fixture

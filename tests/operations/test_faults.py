@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from agent_client import AsyncClient, VoiceAuthenticityEnv
-from tests.plays import STANDARD, T, act, verdict
+from tests.plays import STANDARD, T, act, measure, verdict
 from tests.processes import eventually, is_alive, is_serving
 from voiceenv import TASK_NAMES, UnavailableError
 from voiceenv.dataset.synthetic import write_synthetic
@@ -24,7 +24,15 @@ async def one_episode(client, seed, fingerprint=None, between_steps=0):
     return seed, episode.dataset_fingerprint, episode.state()["step_rewards"], info["skill"], observation.features
 
 
-def survive(target, data, fault):
+async def one_case(client, seed, fingerprint=None, between_steps=0):
+    episode = await client.reset(("whole_call", "spliced_call")[seed % 2], seed=seed, fingerprint=fingerprint)
+    for action in (*(measure("neural", segment) for segment in (1, 2, 3, 4)), verdict(seed % 2, 0.5 + seed % 50 / 100)):
+        await asyncio.sleep(between_steps)
+        observation, _, _, info = await episode.step(action)
+    return seed, episode.dataset_fingerprint, episode.state()["step_rewards"], info, observation.case
+
+
+def survive(target, data, fault, one_episode=one_episode):
     """Play before, during and after `fault`, and return the episodes once each has matched an in-process replay."""
     seeds, finished, stop = count(), [], False
 
@@ -68,6 +76,19 @@ def test_kill_9_of_a_service_loses_no_episode(pair, data, victim):
         pair[victim].start()
 
     survive(pair[0].address, data, fault)
+
+
+@pytest.mark.parametrize("victim", ["env", "grader"])
+def test_kill_9_of_a_service_loses_no_case(spawn, case_data, victim):
+    grader = spawn("grader")
+    env = spawn("env", "--data", case_data, "--grader", grader.address).ready()
+
+    def fault():
+        service = env if victim == "env" else grader
+        assert service.stop(signal.SIGKILL) == -signal.SIGKILL
+        service.start()
+
+    survive(env.address, case_data, fault, one_case)
 
 
 def test_kill_9_of_one_of_two_replicas_of_each_service_loses_no_episode(spawn, data):

@@ -169,3 +169,19 @@ def test_an_outage_fails_the_sample_and_is_never_a_grade(data, services, spawn, 
     sample = run(inspect_task(target=server.address, episodes=1), lambda: (server.stop(), [UNSURE])[1])
     assert "UnavailableError" in sample.error.traceback
     assert not sample.scores
+
+
+def test_a_case_is_played_with_its_specs_tools_and_scored_by_its_metrics(case_data):
+    calls = [("measure", {"tool": "neural", "segment": 2}), (CLASSIFY, {"label": 1, "confidence": 0.8, "segment": 2})]
+    task = inspect_task("spliced_call", data=case_data, episodes=40)
+    env = VoiceAuthenticityEnv("spliced_call", data=case_data, split="test")
+    openings = [f"{env.spec().prompt}\n\n{env.reset(seed).to_text()}" for seed in range(40)]
+    assert [sample.input for sample in task.dataset] == openings and len(set(openings)) > 1
+
+    sample = run(task, calls[:1], calls[:1], calls[1:], limit=1)
+    env.reset(0)
+    (first, *_), (_, _, _, info) = (env.step({"action_type": name, **arguments}) for name, arguments in calls)
+    measured, repeated, _ = (message for message in sample.messages if message.role == "tool")
+    assert measured.text == first.to_text(only_new=True) and "already measured" in repeated.error.message
+    expected = {name: info[name] for name in ("net_skill", "skill", "spent", "measurements")}
+    assert grades(sample) == expected | {"accuracy": info["correct"], "reward": pytest.approx(info["net_skill"])}

@@ -1,0 +1,116 @@
+"""Odd or damaged data costs only the commands that touch it, and nothing absent is read as 0."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from agent_client import VoiceAuthenticityEnv
+from agent_client.commands import forfeit_command, reset_command
+from agent_client.in_process import InProcessTransport
+from agent_client.session import Session
+from env_service.classic.evidence import ConditionTable
+from grader_service.core import grade_batch
+from tests.plays import STANDARD, T, act, play
+from voiceenv import DatasetError, VoiceEnvError
+from voiceenv.dataset.reading import open_dataset
+from voiceenv.dataset.statistics import compare
+from voiceenv.dataset.writing import write_dataset
+from voiceenv.games import step_info
+from voiceenv.rpc.conversion import plain
+from voiceenv.rpc.joining import doubles_encoder, field_encoder
+from voiceenv.v1 import env_pb2, grader_pb2, observation_pb2
+
+
+@pytest.fixture
+def own_data(data, tmp_path):
+    return shutil.copytree(data, tmp_path / "data")
+
+
+def test_no_statistic_can_be_mistaken_for_something_else(own_data):
+    path = open_dataset(own_data).folder / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["conditions"]["clean"]["statistics"]["signals"]["hnr"]["typical_real"] = 2.312013626098633
+    path.write_text(json.dumps(manifest))
+    env = VoiceAuthenticityEnv(data=own_data)
+    env.reset(seed=0)
+    signals = play(env, STANDARD)[-1][0].visible_features["analysis"]["signals"]
+    assert [signal["typical_real"] for signal in signals if signal["name"] == "hnr"] == [2.312013626098633]
+
+
+def test_a_damaged_row_of_the_table_of_clips_fails_only_its_own_command(own_data):
+    dataset = open_dataset(own_data)
+    lines = (dataset.folder / "clips.jsonl").read_bytes().splitlines(keepends=True)
+    row = int(dataset.orders["train"][1])
+    lines[row] = b"?" + lines[row][1:]
+    (dataset.folder / "clips.jsonl").write_bytes(b"".join(lines))
+    session = Session(InProcessTransport(own_data))
+    starts = session.play([reset_command("clean_detection", seed) for seed in range(3)])
+    first, damaged, last = session.play([forfeit_command(start.episode, include_clip=True) for start in starts])
+    assert first.outcome.clip["id"] and last.outcome.clip["id"]
+    assert isinstance(damaged, DatasetError) and f"line {row + 1} of" in str(damaged)
+
+
+def test_an_unexpected_exception_fails_only_its_own_command(data, monkeypatch, caplog):
+    measure = ConditionTable.measure
+    monkeypatch.setattr(
+        ConditionTable, "measure", lambda table, clip, noise: 1 / 0 if noise else measure(table, clip, None)
+    )
+    session = Session(InProcessTransport(data))
+    starts = session.play([reset_command(task, 0) for task in ("streaming_detection", "clean_detection")])
+    steps = [env_pb2.PlayRequest(commands=[{"step": {"episode": s.episode, "action": act(T)}}]) for s in starts]
+    failed, served = session.play([step.SerializeToString() for step in steps])
+    assert failed.reason == "INTERNAL" and served.observation.step_number == 1 and "ZeroDivisionError" in caplog.text
+
+
+def test_an_unexpected_exception_fails_only_its_own_trajectory(monkeypatch):
+    monkeypatch.setattr("grader_service.classic.grading.read_reasoning", lambda text: 1 / 0)
+    forfeited = {"task_name": "clean_detection", "true_label": 0}
+    judged = forfeited | {"actions": ["final_classify"], "verdict": {"label": 0, "confidence": 1}}
+    reply, _, reasons = grade_batch(grader_pb2.GradeRequest(trajectories=[judged, forfeited]).SerializeToString())
+    assert reasons == ["INTERNAL"] and grader_pb2.GradeResponse.FromString(reply).results[1].grade.skill == -1
+
+
+def test_only_the_tasks_whose_condition_the_dataset_has_are_offered(data, tmp_path):
+    whole = open_dataset(data)
+    write_dataset(tmp_path, clips=whole.clips(), tables={"clean": whole.conditions["clean"].features})
+    described = VoiceAuthenticityEnv(data=tmp_path).describe()
+    for offered in (described.tasks, described.task_specs):
+        assert [task.name for task in offered] == ["clean_detection", "realtime_detection"]
+    with pytest.raises(DatasetError, match=r"phonecall_detection cannot be played, because .* no phonecall condition"):
+        VoiceAuthenticityEnv("phonecall_detection", data=tmp_path).reset()
+
+
+@pytest.mark.parametrize("field", ["true_label", "grade"])
+def test_an_outcome_without_its_label_or_its_grade_is_an_error(data, field):
+    session = Session(InProcessTransport(data))
+    last = session.submit(forfeit_command(session.submit(reset_command("clean_detection", 0)).episode))
+    last.outcome.ClearField(field)
+    with pytest.raises(VoiceEnvError, match=f"without a {field}"):
+        step_info(last)
+
+
+def test_plain_keeps_maps_zeros_and_absence_apart():
+    outcome = plain(env_pb2.Outcome(true_label=0, clip={"speaker": "a"}))
+    assert (outcome["true_label"], outcome["predicted_label"], outcome["clip"]) == (0, None, {"speaker": "a"})
+
+
+@pytest.mark.parametrize("size", [0, 1, 125, 126, 127, 128, 16_380, 16_383, 16_384, 2**21 - 3, 2**21, 3_000_000])
+def test_joining_gives_protobufs_own_bytes_at_any_size(size):
+    transition = env_pb2.Transition(text="x" * size)
+    joined = field_encoder(env_pb2.PlayResponse, "results", "transition")(transition.SerializeToString())
+    assert joined == env_pb2.PlayResponse(results=[{"transition": transition}]).SerializeToString()
+
+
+def test_doubles_are_encoded_as_protobuf_encodes_them():
+    joined = doubles_encoder(observation_pb2.Signal, "value", "reliability")([-1.5, 1e-300])
+    assert joined == observation_pb2.Signal(value=-1.5, reliability=1e-300).SerializeToString()
+
+
+def test_one_clip_is_compared_exactly_as_the_whole_table_was_when_it_was_fitted(data):
+    condition = open_dataset(data).conditions["clean"]
+    table, centroids = ConditionTable(condition), np.array(list(condition.statistics["centroids"].values()))
+    measurements = [table.measure(clip, None) for clip in range(200)]
+    cosines, _ = compare(np.array([measurement.z_scores for measurement in measurements]), centroids)
+    assert [measurement.differential for measurement in measurements] == (cosines[:, 0] - cosines[:, 1]).tolist()
