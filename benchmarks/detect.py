@@ -77,11 +77,12 @@ def run_detect(file: Path, options: list[str]) -> tuple[float, float]:
         output.seek(0)
         (result,) = json.load(output)["results"]
     duration, segments = result["duration"], result["segments"]
+    speed, cpu_speed = duration / elapsed, duration / sum(cpu.values())
     print(
         f"{duration / 60:.0f} minutes, {len(segments)} segments, {len(segments[0]['readings'])} tools: "
-        f"{duration / elapsed:.1f} times real time ({duration / sum(cpu.values()):.1f} by CPU time), {peak / 1e6:.0f} MB"
+        f"{speed:.1f} times real time ({cpu_speed:.1f} by CPU time), {peak / 1e6:.0f} MB"
     )
-    return duration / elapsed, peak / 1e6
+    return speed, peak / 1e6
 
 
 def main() -> int:

@@ -25,8 +25,8 @@ class Calibration:
         return self.slope * scores + self.intercept
 
 
-def calibrate(scores: Any, labels: Any, weights: Any, sample_sizes: tuple[float, float]) -> Calibration:
-    """`sample_sizes` are the numbers of independent real and fake examples. Small ones pull the readings towards 0.
+def calibrate(scores: Any, labels: Any, weights: Any, speakers: float, size: float) -> Calibration:
+    """`speakers` and `size` are the effective numbers of speakers and examples. Small ones pull the readings to 0.
 
     The slope is never negative. The scores come from a fit of the direction, so a negative slope on held-out
     scores means that there was no direction to find.
@@ -41,7 +41,6 @@ def calibrate(scores: Any, labels: Any, weights: Any, sample_sizes: tuple[float,
     if spread < 1e-9:
         return Calibration()
     standard = (scores - centre) / spread
-    size = 4 / (1 / sample_sizes[0] + 1 / sample_sizes[1])
     targets = np.where(fake, 1 - 1 / (size + 2), 1 / (size + 2))  # Separable scores then get a finite slope.
     shrinkage = 1 / (size * _SLOPE_PRIOR_DEVIATION**2)
 
@@ -52,8 +51,8 @@ def calibrate(scores: Any, labels: Any, weights: Any, sample_sizes: tuple[float,
         return float(loss), np.array([errors @ standard + shrinkage * line[0], errors.sum()])
 
     best = scipy.optimize.minimize(objective, [1.0, 0.0], jac=True, bounds=[(0, None), (None, None)], tol=1e-12)
-    # Noise alone gains about 1 / (2 * size) nats, so only the gain beyond that is trusted (James-Stein shrinkage).
+    # Noise alone gains about 1 / (2 * speakers) nats, so only the gain beyond that is trusted (James-Stein).
     gain = float(np.log(2) - best.fun)
-    trust = max(0.0, 1 - 1 / (2 * size * gain)) if gain > 0 else 0.0
+    trust = max(0.0, 1 - 1 / (2 * speakers * gain)) if gain > 0 else 0.0
     slope, intercept = (trust * best.x).tolist()
     return Calibration(slope / spread, intercept - slope * centre / spread, float(best.fun))

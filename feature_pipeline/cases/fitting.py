@@ -133,10 +133,11 @@ def _fit(values: Any, training: _TrainingSet) -> tuple[ToolFit, Floats, float]:
     example_scores = np.concatenate([seen, scores[:, 1 + _SPEAKER_FOLDS :][tested]])
     repeats = np.bincount(unseen_rows, minlength=len(labels))
     example_weights = np.concatenate([1 - _UNSEEN_SHARE * (repeats > 0), _UNSEEN_SHARE / repeats[unseen_rows]])
-    sizes = training.sample_size(0), training.sample_size(1)
+    # The harmonic mean gives the size of a balanced sample that holds as much information.
+    sizes = [4 / (1 / count(0) + 1 / count(1)) for count in (training.speaker_count, training.sample_size)]
 
     def calibration(included: Any) -> Calibration:
-        return calibrate(example_scores, labels[example_rows], example_weights * included[example_rows], sizes)
+        return calibrate(example_scores, labels[example_rows], example_weights * included[example_rows], *sizes)
 
     held_out = np.zeros(len(labels))
     for fold in np.unique(folds):

@@ -15,6 +15,7 @@ from voiceenv.errors import SetupError, import_extra, quoted
 DEFAULT_MODEL = "openai/whisper-base"
 FOLDER_VARIABLE = "VOICEENV_ENCODER"
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_CONNECT_SECONDS = 60
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TENSOR_NAME = re.compile(r"(?:model\.)?encoder\.(conv\d\..+|embed_positions\..+|layers\.(\d+)\..+)")
 
@@ -39,6 +40,8 @@ def locate(model: str = DEFAULT_MODEL) -> Path:
     if all(isinstance(path, str) for path in cached):
         return Path(cached[0]).parent
     try:
+        # A download retries for half a minute and logs each attempt. This request fails at once without a network.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, _CONFIG), timeout=_CONNECT_SECONDS)
         return Path([hub.hf_hub_download(model, name) for name in (_CONFIG, _WEIGHTS)][-1]).parent
     except Exception as error:  # The hub's client raises the errors of whichever HTTP library its version uses.
         setting = f"set {FOLDER_VARIABLE} to" if model == DEFAULT_MODEL else "name"
