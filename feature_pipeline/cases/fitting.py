@@ -56,7 +56,8 @@ class ToolFit:
             chunk = _normal_scores(values[part], self.knots) if self.knots else values[part]
             terms = standardize(chunk, self.mean, self.scale) * self.weights
             readings[part] = terms.sum(axis=1, dtype=np.float64) + self.intercept
-        return np.clip(readings, -MAX_READING, MAX_READING)
+        np.clip(readings, -MAX_READING, MAX_READING, out=readings)
+        return readings
 
     def to_json(self) -> dict[str, Any]:
         arrays = {name: pack(getattr(self, name)) for name in ("mean", "scale", "weights")}

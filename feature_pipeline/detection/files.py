@@ -25,13 +25,12 @@ def find_files(paths: Iterable[str]) -> list[str | Failure]:
             found.append(path)
             continue
         errors: list[OSError] = []
-        files = []
-        try:
-            for folder, names in walk(Path(path)):
-                audio = [name for name in names if not name.lower().replace(":", ".").endswith(_NOT_AUDIO)]
-                files += [os.path.join(folder, name) for name in audio]
-        except OSError as error:
-            errors.append(error)
+        files = [
+            os.path.join(folder, name)
+            for folder, names in walk(Path(path), errors.append)
+            for name in names
+            if not name.lower().replace(":", ".").endswith(_NOT_AUDIO)
+        ]
         found += files
         found += [Failure(str(error.filename), f"the folder cannot be read: {error.strerror}") for error in errors]
         if not files and not errors:

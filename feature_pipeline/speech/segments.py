@@ -106,7 +106,7 @@ def _label_window(samples: Samples, settled: int) -> Iterator[Span]:
     """Spans without gaps, from frame 0 up to about frame `settled`."""
     finite = np.isfinite(samples)
     frames = analyze(np.where(finite, samples, np.float32(0)))
-    spans = find_spans(frames, ~finite.reshape(-1, HOP).all(axis=1))
+    spans = find_spans(frames, finite.reshape(-1, HOP).sum(axis=1) < HOP)
     done = 0
     for (start, end, found), kind in zip(spans, _kinds(frames, spans), strict=True):
         if start >= settled:

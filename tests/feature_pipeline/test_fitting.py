@@ -62,9 +62,9 @@ def test_a_number_with_a_long_tail_loses_little_skill():
 def test_a_tool_that_only_recognizes_speakers_reads_near_0_on_train():
     rng = np.random.RandomState(0)
     speakers = np.repeat(np.arange(80), 8)
-    values = rng.randn(80, 300)[speakers] + 0.1 * rng.randn(640, 300)
-    assert np.abs(fitted(values, speakers % 2, speakers)[1]).mean() < 0.25
-    assert np.abs(fitted(values, speakers % 2)[1]).mean() > 3  # The same rows, if the speakers are not known.
+    trials = [rng.randn(80, 300)[speakers] + 0.1 * rng.randn(640, 300) for _ in range(8)]
+    assert np.mean([np.abs(fitted(values, speakers % 2, speakers)[1]) for values in trials]) < 0.15
+    assert np.abs(fitted(trials[0], speakers % 2)[1]).mean() > 3  # The same rows, if the speakers are not known.
 
 
 def test_train_reads_like_test_and_the_labels_of_test_are_never_used():
