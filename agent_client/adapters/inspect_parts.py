@@ -16,7 +16,7 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value,
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParams
 
-from agent_client.agents.llm import MAX_MISTAKES
+from agent_client.agents.prompts import MAX_MISTAKES
 from agent_client.batching import Batcher
 from agent_client.commands import reset_command
 from agent_client.episode import Episode

@@ -1,6 +1,5 @@
 """A language model as the investigator."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,24 +8,24 @@ from typing import Any
 from agent_client.agents.action_parsing import Action, action_in_call, actions_in_text, check_one_verdict
 from agent_client.agents.base import Agent
 from agent_client.agents.chat import Chat, Reply, UnsupportedRequest
-from agent_client.agents.classic.playing import standard_actions
 from agent_client.agents.llm_settings import LlmSettings
+from agent_client.agents.prompts import (
+    MAX_MISTAKES,
+    VERDICT_ONLY,
+    prompt_hash,
+    response_format,
+    system_prompt,
+    tool_definitions,
+)
 from agent_client.agents.recorder import EpisodeRecorder
+from agent_client.agents.scripts import scripted_actions
 from agent_client.agents.usage import Usage
 from voiceenv.errors import ActionError
 from voiceenv.specs import TaskSpec
 from voiceenv.verdicts import CLASSIFY
 
-MAX_MISTAKES = 3  # Sent back to the model in one episode. The next forfeits it.
-
 # The ways to ask for an action, best first. Each episode finds for itself the first that the server can do.
 TOOLS, SCHEMA, PLAIN = range(3)
-
-_HOW_TO_REPLY = (
-    "\n\nReply with one action at a time, as a tool call. If you have no tools, reply with one JSON object: "
-    '"action_type" names the action, and final_classify also needs "reasoning", "label" and "confidence".'
-)
-_VERDICT_ONLY = "The investigation was done for you. Give your verdict now, with final_classify."
 
 
 class Llm(Agent):
@@ -44,16 +43,12 @@ class Llm(Agent):
 
     @property
     def settings(self) -> dict[str, Any]:
-        parts = (
-            [s.prompt, _HOW_TO_REPLY, _VERDICT_ONLY, _options(s, SCHEMA, [CLASSIFY]), MAX_MISTAKES] for s in self._specs
-        )
-        words = "".join(sorted(set(map(json.dumps, parts))))
         kept = {name: getattr(self.llm, name) for name in ("model", "temperature", "max_tokens", "tools")}
-        return {"api_base_url": self.llm.address, **kept, "prompt": hashlib.sha256(words.encode()).hexdigest()[:16]}
+        return {"api_base_url": self.llm.address, **kept, "prompt": prompt_hash(self._specs)}
 
     async def play(self, recorder: EpisodeRecorder) -> None:
         if self.scripted:
-            for action in standard_actions(recorder.spec):
+            for action in scripted_actions(recorder.spec, recorder.observation):
                 await recorder.step(action)
         await _Conversation(self._chat, self.llm, recorder, self.scripted).run()
 
@@ -74,9 +69,9 @@ class _Conversation:
         self._calls = self._mistakes = 0
         self._spec = recorder.spec
         self._usage = recorder.usage = Usage()
-        opening = recorder.observation.to_text() + (f"\n{_VERDICT_ONLY}" if verdict_only else "")
+        opening = recorder.observation.to_text() + (f"\n{VERDICT_ONLY}" if verdict_only else "")
         self._messages: list[dict[str, Any]] = [
-            {"role": "system", "content": recorder.spec.prompt + _HOW_TO_REPLY},
+            {"role": "system", "content": system_prompt(recorder.spec)},
             {"role": "user", "content": opening},
         ]
 
@@ -104,7 +99,7 @@ class _Conversation:
                 self._output_mode = SCHEMA
             answer = self._refuse(error, reply)
         else:
-            answer = (await self._take(actions, reply))[-1]
+            answer = ("\n".join if self._spec.case else lambda answers: answers[-1])(await self._take(actions, reply))
         self._messages += [{"role": "assistant", "content": reply.text or "..."}, {"role": "user", "content": answer}]
 
     async def _answer_calls(self, reply: Reply) -> None:
@@ -134,7 +129,7 @@ class _Conversation:
             except ActionError as error:
                 self._mistakes += 1
                 return [*answers, f"Error: {error}" + (f"\n{answers[-1]}" if answers and not reply.calls else "")]
-            answers.append(recorder.observation.to_text())
+            answers.append(recorder.observation.to_text(only_new=True))
             if recorder.done:
                 break
         return answers
@@ -159,25 +154,10 @@ class _Conversation:
         return call | {"id": call.get("id") or f"call{self._calls:05}", "type": "function", "function": function}
 
 
-def _options(spec: TaskSpec, way: int, allowed: list[str]) -> dict[str, Any]:
-    if way == TOOLS:
-        tools = [
-            {"name": n, "description": spec.actions[n].description, "parameters": spec.actions[n].schema}
-            for n in allowed
-        ]
-        return {"tools": [{"type": "function", "function": tool} for tool in tools]}
-    if way == PLAIN:
-        return {}
-    # One flat object, which every server's grammar can express. The reasoning comes before what it leads to.
-    verdict = spec.actions[CLASSIFY].schema["properties"]
-    properties = {
-        "action_type": {"type": "string", "enum": allowed},
-        "reasoning": verdict["reasoning"] | {"maxLength": 500},
-        "label": verdict["label"],
-        "confidence": verdict["confidence"],
-    }
-    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-    return {"response_format": {"type": "json_schema", "json_schema": {"name": "action", "schema": schema}}}
+def _options(spec: TaskSpec, mode: int, allowed: list[str]) -> dict[str, Any]:
+    if mode == TOOLS:
+        return {"tools": tool_definitions(spec, allowed)}
+    return {"response_format": response_format(spec, allowed)} if mode == SCHEMA else {}
 
 
 def _whole(reply: Reply) -> str:
