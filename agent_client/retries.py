@@ -24,6 +24,15 @@ def jitter() -> float:
     return _entropy.uniform(0.5, 1)
 
 
+async def retry_async(attempt: Callable[[], Awaitable[T]], backoff: Callable[[VoiceEnvError], float]) -> T:
+    """Await `attempt` until it returns. After an error, `backoff` returns the seconds to wait, or raises to give up."""
+    while True:
+        try:
+            return await attempt()
+        except VoiceEnvError as error:
+            await asyncio.sleep(backoff(error) * jitter())
+
+
 class RetryPolicy:
     """Exponential back-off until a timeout, for errors that are retryable. One policy serves one client."""
 
@@ -48,11 +57,7 @@ class RetryPolicy:
     async def run_async(self, attempt: Callable[["Retry"], Awaitable[T]]) -> T:
         """The same as `run`, for a coroutine function."""
         retry = Retry(self)
-        while True:
-            try:
-                return await attempt(retry)
-            except VoiceEnvError as error:
-                await asyncio.sleep(retry.backoff(error) * jitter())
+        return await retry_async(lambda: attempt(retry), retry.backoff)
 
 
 class Retry:

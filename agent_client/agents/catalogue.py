@@ -22,7 +22,7 @@ def reference_agents(game: str) -> dict[str, type[Agent]]:
     if game not in _REFERENCE_PACKAGES:
         return {}
     package = importlib.import_module(_REFERENCE_PACKAGES[game])
-    return {agent.name: agent for agent in getattr(package, "REFERENCE_AGENTS", ())}
+    return {agent.name: agent for agent in package.REFERENCE_AGENTS}
 
 
 def agents_named(
@@ -39,7 +39,7 @@ def agents_named(
         if name in LANGUAGE_MODELS:
             agents += _language_models(LANGUAGE_MODELS[name], llm(), specs)
         elif ":" in name:
-            agents.append(Custom(name))
+            agents.append(Custom(name, timeout))
         elif name in reference_agents(game):
             agents.append(reference_agents(game)[name]())
         else:

@@ -42,7 +42,7 @@ def response_format(spec: TaskSpec, allowed: Sequence[str], segments: int | None
     The parser ignores the arguments that the chosen action does not take.
     """
     verdict = spec.actions[CLASSIFY].schema["properties"]
-    properties = {"action_type": {"type": "string", "enum": list(allowed)}}
+    properties: dict[str, Any] = {"action_type": {"type": "string", "enum": list(allowed)}}
     for name in allowed:
         if name != CLASSIFY:
             properties |= spec.actions[name].schema["properties"]

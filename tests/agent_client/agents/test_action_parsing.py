@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 
-from agent_client.agents import action_parsing
+from agent_client import VoiceAuthenticityEnv
+from agent_client.agents.replies import action_parsing
 from voiceenv import ActionError
 from voiceenv.games import offline_spec
 
@@ -100,3 +101,118 @@ def test_any_text_gives_actions_or_an_error_for_the_model():
         except ActionError as error:
             assert "\n" not in str(error)
     assert read > 100
+
+
+@pytest.mark.parametrize(
+    ("opens", "closes"),
+    [
+        ("<think>", "</think>"),
+        ('<Thinking mode="deep">', "</thinking>"),
+        ("<seed:think>", "</seed:think>"),
+        ("<scratchpad>", "</scratchpad>"),
+        ("<musing>", "</musing>"),
+        ('<details type="reasoning">', "</details>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("<|channel>thought\n", "<channel|>"),
+        ("```thinking\n", "```"),
+        ("Thinking...\n", "\n...done thinking.\n"),
+        ("Here is my thought process:", "\nHere is my response:"),
+    ],
+)
+def test_a_draft_in_a_thought_is_never_read_however_the_thought_is_tagged(opens, closes):
+    assert actions_in_text(f"{opens}Maybe {DECOY}.{closes}\n{PLAIN}") == [VERDICT]
+    assert actions_in_text(f"{PLAIN}\n{opens}Or {DECOY}.{closes}") == [VERDICT]
+    for text in (f"{opens}{DECOY}", f"{opens}{DECOY}{closes}", f"Well.\n{opens}{DECOY}{closes} I need more."):
+        with pytest.raises(ActionError):
+            actions_in_text(text)
+
+
+def test_a_thought_that_begins_late_and_never_ends_is_not_read():
+    with pytest.raises(ActionError):
+        actions_in_text(f"<think>One.</think> Wait. <think>Maybe {DECOY}")
+
+
+def fill(template):
+    return "".join(template.format(name, value) for name, value in ARGUMENTS.items())
+
+
+AS_JSON = json.dumps(ARGUMENTS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<tool_call>\n<function=final_classify>\n" + fill("<parameter={}>\n{}\n</parameter>\n") + "</function>",
+        f"<function=final_classify>{AS_JSON}</function>",
+        '<calls><invoke name="final_classify">' + fill('<parameter name="{}">{}</parameter>') + "</invoke></calls>",
+        '<｜DSML｜invoke name="final_classify">'
+        + fill('<｜DSML｜parameter name="{}" string="false">{}</｜DSML｜parameter>')
+        + "</｜DSML｜invoke>",
+        "<tool_call>final_classify\n" + fill("<arg_key>{}</arg_key>\n<arg_value>{}</arg_value>") + "</tool_call>",
+        f"<tool_call><name>final_classify</name><arguments>{AS_JSON}</arguments></tool_call>",
+        "<tool_call><name>final_classify</name><arguments>" + fill("<{0}>{1}</{0}>") + "</arguments></tool_call>",
+        "<final_classify>" + fill("<{0}>{1}</{0}>") + "</final_classify>",
+        "<final_classify" + fill(' {}="{}"') + "/>",
+        f"[TOOL_CALLS]final_classify[ARGS]{AS_JSON}",
+        f"<|channel|>analysis<|message|>{DECOY}<|end|>"
+        f"<|channel|>commentary to=functions.final_classify<|message|>{AS_JSON}",
+        f"<|tool_call_begin|>functions.final_classify:0<|tool_call_argument_begin|>{AS_JSON}<|tool_call_end|>",
+        f"<｜tool▁call▁begin｜>function<｜tool▁sep｜>final_classify\n```json\n{AS_JSON}\n```<｜tool▁call▁end｜>",
+        "[final_classify(" + fill("{}={!r}, ") + ")]",
+        f"<answer>{PLAIN}</answer><|im_end|>",
+        json.dumps({"tool_calls": [{"function": {"name": "final_classify", "arguments": AS_JSON}}]}),
+    ],
+)
+def test_a_call_that_the_server_left_in_the_models_own_markup_is_read(text):
+    assert actions_in_text(text) == [VERDICT]
+    with pytest.raises(ActionError):
+        actions_in_text(f"<musing>{text}</musing>")
+
+
+@pytest.fixture(scope="module")
+def case_spec(case_data):
+    return VoiceAuthenticityEnv("spliced_call", data=case_data).spec()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"action_type": "measure", "tool": "Neural", "segment": "2"}',
+        '{"tool": "neural", "segment": 2}',
+        '{"tool": "measure", "arguments": {"tool": "neural", "segment": 2}}',
+        '{"actions": [{"name": "measure", "parameters": {"segment": 2, "tool": "neural"}}]}',
+        "<function=measure><parameter=tool>neural</parameter><parameter=segment>2</parameter></function>",
+        'measure(tool="neural", segment=2)',
+    ],
+)
+def test_a_measurement_is_read_with_its_arguments(case_spec, text):
+    assert actions_in_text(text, spec=case_spec) == [{"action_type": "measure", "tool": "neural", "segment": 2}]
+
+
+def test_a_real_verdict_may_say_that_no_segment_is_fake(case_spec):
+    for segment in (None, 0, "none"):
+        assert actions_in_text(json.dumps(VERDICT | {"label": 0, "segment": segment}), spec=case_spec) == [
+            VERDICT | {"label": 0}
+        ]
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "<function=a>",
+        "<tool_call>a<arg_key>",
+        '<invoke name="a">',
+        "<a>",
+        "<name>a</name>",
+        "to=functions.a {",
+        "a(",
+        "```think ",
+    ],
+)
+def test_a_reply_that_loops_on_markup_is_refused(piece):
+    with pytest.raises(ActionError):
+        actions_in_text(piece * (100_000 // len(piece)))

@@ -1,3 +1,5 @@
+import signal
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -6,7 +8,7 @@ import pytest
 
 from agent_client.agents.custom import Custom
 from tests.agent_client.agents.playing import play
-from voiceenv import SetupError
+from voiceenv import TASK_NAMES, SetupError
 
 
 @pytest.fixture
@@ -14,10 +16,10 @@ def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])
 
-    def load(source):
+    def load(source, **options):
         module = f"agent_{uuid.uuid4().hex}"
         (tmp_path / f"{module}.py").write_text(source)
-        return Custom(f"{module}:Mine")
+        return Custom(f"{module}:Mine", **options)
 
     return load
 
@@ -54,6 +56,10 @@ class Mine:
         ("def", "next(iter([]))", "StopIteration"),
         ("def", "raise SystemExit(3)", "SystemExit: 3"),
         ("async def", "raise SystemExit(3)", "SystemExit: 3"),
+        ("def", "raise __import__('asyncio').CancelledError", "CancelledError"),
+        ("async def", "raise __import__('asyncio').CancelledError", "CancelledError"),
+        ("async def", "import asyncio; asyncio.current_task().cancel(); await asyncio.sleep(1)", "CancelledError"),
+        ("async def", "raise __import__('asyncio').TimeoutError('mine')", "TimeoutError: mine"),
     ],
 )
 def test_an_agent_that_raises_fails_with_its_cause_and_line(data, load, kind, body, cause):
@@ -89,3 +95,76 @@ def test_a_key_in_an_agents_exception_is_not_kept(data, load, monkeypatch):
 def test_an_agent_that_was_edited_has_other_settings(load):
     source = "class Mine:\n    def act(self, _): ..."
     assert load(source).settings == load(source).settings != load(source + "\nLIMIT = 1").settings
+
+
+def test_the_example_gives_a_verdict_in_every_task_of_both_games(case_data, load):
+    for tasks in (TASK_NAMES, ["whole_call", "spliced_call"]):
+        agent = Custom(f"{Path(__file__).parents[3] / 'examples' / 'my_agent.py'}:MyAgent")
+        _, records = play(agent, case_data, tasks=tasks, episodes=6)
+        assert {(record["task"], record["status"]) for record in records} == {(task, "verdict") for task in tasks}
+
+
+HANGS_ONCE = """
+import asyncio, itertools, subprocess, sys, time
+episodes = itertools.count()
+class Mine:
+    {kind} act(self, observation):
+        if next(episodes) == 1:
+            print("hanging", file=sys.stderr, flush=True)
+            {hang}
+        return {{"action_type": "final_classify", "label": 0, "confidence": 0.5}}
+"""
+HANGS = [
+    ("def", "time.sleep(600)"),
+    ("def", "while True: pass"),
+    ("async def", "await asyncio.sleep(600)"),
+    ("async def", "time.sleep(600)"),
+    ("async def", "await asyncio.to_thread(time.sleep, 600)"),
+]
+
+
+@pytest.mark.parametrize(("kind", "hang"), HANGS)
+def test_an_agent_that_hangs_fails_one_episode_with_a_notice(data, load, kind, hang):
+    agent, notices = load(HANGS_ONCE.format(kind=kind, hang=hang), timeout=0.5), []
+    agent.notify = notices.append
+    _, records = play(agent, data, episodes=4)
+    assert [record["status"] for record in records] == ["verdict", "failed", "verdict", "verdict"]
+    assert "within 0.5 s" in records[1]["error"]
+    assert notices[0].startswith("Still waiting")
+
+
+def test_waiting_for_its_turn_does_not_count_against_a_call(data, load):
+    agent = load(HANGS_ONCE.format(kind="def", hang="time.sleep(600)"), timeout=0.5)
+    _, records = play(agent, data, episodes=6, concurrency=6)
+    assert sorted(record["status"] for record in records) == ["failed", *["verdict"] * 5]
+
+
+def test_an_agent_that_always_hangs_is_given_up(data, load):
+    agent = load("import time\nclass Mine:\n    def act(self, _):\n        time.sleep(600)", timeout=0.05)
+    assert len(play(agent, data, episodes=100)[1]) == 10
+
+
+def start_eval(folder, services, source):
+    (folder / "mine.py").write_text(source)
+    command = [sys.executable, "-m", "voiceenv_cli", "eval", "--agent", "mine:Mine", "--task", "clean_detection"]
+    command += ["--episodes", "4", "--target", services.env, "--json"]
+    return subprocess.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job would ignore it.
+    )
+
+
+@pytest.mark.parametrize(("kind", "hang"), [HANGS[0], *HANGS[3:]])
+def test_one_ctrl_c_ends_a_run_whose_agent_hangs(tmp_path, services, kind, hang):
+    with start_eval(tmp_path, services, HANGS_ONCE.format(kind=kind, hang=hang)) as run:
+        try:
+            next(line for line in run.stderr if "hanging" in line)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(30) == 130
+            assert "Traceback" not in run.stderr.read()
+        finally:
+            run.kill()

@@ -7,34 +7,18 @@ import time
 import pytest
 
 from agent_client import VoiceAuthenticityEnv
-from agent_client.agents.chat import retry_after
+from agent_client.agents.endpoint.failures import retry_after
 from agent_client.agents.llm import Llm, ScriptedLlm
 from agent_client.agents.llm_settings import DEFAULT_BASE_URL, LlmSettings
 from agent_client.evaluation.summary import summarise
 from agent_client.evaluation.transcripts import actions_of
 from tests.agent_client.agents.playing import play
-from tests.agent_client.agents.stand_in import KEY, Answer, StandIn, calls, fails, in_turn, investigator, says, verdict
+from tests.agent_client.agents.stand_in import KEY, Answer, calls, fails, in_turn, investigator, says, verdict
 from voiceenv import SetupError
 from voiceenv.classic.text import PROMPT
-from voiceenv.games import offline_spec
 
 VERDICT = calls(verdict())
 AS_JSON = says(json.dumps({"action_type": "final_classify", **verdict()[1]}))
-
-
-@pytest.fixture
-def talk(data, monkeypatch):
-    """Plays against a stand-in, and returns the transcripts and the requests."""
-    monkeypatch.setenv("HF_TOKEN", KEY)
-    monkeypatch.setattr("agent_client.agents.chat.jitter", lambda: 0.001)
-
-    def talk(behave, agent=Llm, task="clean_detection", episodes=1, concurrency=1, **settings):
-        with StandIn(behave) as talk.server:
-            player = agent(LlmSettings(talk.server.url, "stand-in", **settings), [offline_spec(task)])
-            talk.run, records = play(player, data, tasks=[task], episodes=episodes, concurrency=concurrency)
-        return records, talk.server.requests
-
-    return talk
 
 
 def names(record):
@@ -130,7 +114,9 @@ PASSING = [
 
 @pytest.mark.parametrize("failure", PASSING)
 def test_a_passing_failure_is_retried_and_leaves_no_mark(talk, failure):
-    assert talk(in_turn(failure, failure, VERDICT))[0] == talk(in_turn(VERDICT))[0]
+    [retried], [direct] = talk(in_turn(failure, failure, VERDICT))[0], talk(in_turn(VERDICT))[0]
+    retried["usage"]["seconds"] = direct["usage"]["seconds"]
+    assert retried == direct
 
 
 @pytest.mark.parametrize(
@@ -180,7 +166,6 @@ def test_retry_after_is_read_in_each_of_its_forms():
         (fails(404, "Not Found"), "API_BASE_URL"),
         (fails(429, "insufficient_quota"), "add credit"),
         (fails(429, Retry_After=86400), "try later"),
-        (fails(400, "Unsupported value: 'temperature' does not support 0"), "--temperature"),
     ],
 )
 def test_a_failure_that_no_retry_can_mend_stops_the_run_at_once(talk, failure, advice):

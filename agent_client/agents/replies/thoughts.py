@@ -1,0 +1,83 @@
+"""Removes a model's thoughts from its reply, so that a draft inside a thought is never taken for an action."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent_client.agents.replies.json_text import objects_in
+
+# A tag whose name matches this marks a thought even without its partner.
+_THOUGHT_NAME = re.compile(r"think|thought|reason|analy|reflect|scratch|draft|monolog|inner|ponder|deliberat|^plan")
+# A tag whose name matches this holds an answer. Any other pair of tags is taken for a thought, since a refused reply
+# costs the model only another try, and a graded draft is a wrong result.
+_ANSWER_NAME = re.compile(
+    r"answer|respon|reply|output|result|json|action|tool|function|call|invoke|final|solution|verdict|classif|decision"
+    r"|param|^(?:args?|code|pre|p|b|i|s|br|div|span|text|message|assistant|box|inst)$"
+)
+
+_NAME = r"[A-Za-z][\w:.-]{0,40}"
+_TAG = re.compile(
+    rf"<\|(?:(?:begin|start)(?:_of)?_|(?P<token_end>/|end(?:_of)?_))?(?P<token>{_NAME}?)(?:_start|_begin|(?P<token_suffix>_end))?\|>"
+    rf"|<\s?(?P<xml_end>/)?\s?(?P<xml>{_NAME})(?:\s[^<>]{{0,200}})?(?<!/)>"
+    rf"|\[(?P<bracket_end>/)?(?P<bracket>{_NAME})\]"
+    rf"|◁(?P<triangle_end>/)?(?P<triangle>{_NAME})▷",
+    re.IGNORECASE,
+)
+
+# Delimiters that are not pairs of like-named tags, rewritten as <think> and </think>.
+_OTHER_DELIMITERS = [
+    (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
+    for pattern, replacement in (
+        (r"<\|channel\|>\s*analysis", "<think>"),  # The Harmony format of gpt-oss.
+        (r"<\|channel\|>\s*(?:final|commentary)|assistant(?:final|commentary)", "</think>"),
+        (r"<\|channel>\s*thought|<unused94>|<\|inner_prefix\|>", "<think>"),
+        (r"<channel\|>|<unused95>|<\|inner_suffix\|>", "</think>"),
+        (r"^Here (?:is my thought process|are my reasoning steps):|^Thinking\.\.\.$", "<think>"),
+        (r"^Here is my response:|^\.\.\.done thinking\.|\[BEGIN FINAL RESPONSE\]", "</think>"),
+    )
+]
+_FENCED_THOUGHT = re.compile(r"```(?:think|thought|reason|scratch|analysis)\w*\s.*?(?:```|\Z)", re.I | re.DOTALL)
+
+
+class _Tag(NamedTuple):
+    start: int
+    end: int
+    name: str
+    closes: bool
+
+
+def without_thoughts(text: str) -> str:
+    """Return what a reply says outside its thoughts. A tag inside a JSON object is part of a string, and is kept."""
+    for pattern, replacement in _OTHER_DELIMITERS:
+        text = pattern.sub(replacement, text)
+    text = _FENCED_THOUGHT.sub("", text).strip()
+    tags = list(_tags(text))
+    last_close = {tag.name: tag.start for tag in tags if tag.closes}
+    kept: list[str] = []
+    position, inside = 0, ""
+    for tag in tags:
+        is_thought = bool(_THOUGHT_NAME.search(tag.name))
+        if inside:
+            if tag.closes and tag.name == inside:
+                position, inside = tag.end, ""
+        elif tag.closes:
+            if is_thought:  # Some chat templates put the opening tag in the prompt.
+                kept, position = [], tag.end
+        elif last_close.get(tag.name, -1) > tag.start:
+            kept.append(text[position : tag.start])
+            inside = tag.name
+        elif is_thought or (tag.start == 0 and not text.startswith(("<|", "["))):
+            return "\n".join([*kept, text[position : tag.start]]).strip()  # The thought never ends.
+    return "\n".join([*kept, text[position:]]).strip()
+
+
+def _tags(text: str) -> Iterator[_Tag]:
+    """Yield the tags that may delimit a thought."""
+    bounds = [place for found in objects_in(text) for place in (found.start, found.end)]
+    for match in _TAG.finditer(text):
+        name = (match["token"] or match["xml"] or match["bracket"] or match["triangle"]).lower()
+        in_object = bisect_right(bounds, match.start()) % 2
+        if not in_object and (_THOUGHT_NAME.search(name) or not _ANSWER_NAME.search(name)):
+            ends = ("token_end", "token_suffix", "xml_end", "bracket_end", "triangle_end")
+            yield _Tag(match.start(), match.end(), name, any(match[group] for group in ends))
