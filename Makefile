@@ -4,16 +4,22 @@ DEMO := .venv
 DEV := .venv-dev
 STUBS := .venv-stubs
 
-.PHONY: demo install test lint stubs lock
+.PHONY: demo install test torch lint stubs lock
 
 # An empty setting is unset, and .env does not override it.
 demo: install
+	@VOICE_TASK= ENV_SERVER_URL= $(DEMO)/bin/voiceenv eval --suite cases
+	@echo
 	@VOICE_TASK= ENV_SERVER_URL= $(DEMO)/bin/voiceenv eval
 
 install: $(DEMO)/installed
 
 test: $(DEV)/installed
 	$(DEV)/bin/pytest -n 2 --dist worksteal $(PYTEST_ARGS)
+
+# PyTorch is large, and its build depends on the platform, so it is not in the locks.
+torch: $(DEV)/installed
+	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check -c requirements/dev.txt -r requirements/torch.txt
 
 lint: $(DEV)/installed $(STUBS)/installed
 	$(DEV)/bin/ruff check .

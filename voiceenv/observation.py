@@ -81,7 +81,27 @@ class Observation:
     @property
     def case(self) -> dict[str, Any] | None:
         """The call's "channel", "segments", "tools", "readings" and "spent". None in the classic game."""
-        return plain(self._message.case) if self._message.HasField("case") else None
+        if not self._message.HasField("case"):
+            return None
+        # Policies read this at every step, and spelling it out takes half the time that `plain` does.
+        case = self._message.case
+        return {
+            "channel": case.channel,
+            "segments": case.segments,
+            "tools": [
+                {
+                    "name": tool.name,
+                    "price": tool.price,
+                    "accuracy": tool.accuracy if tool.HasField("accuracy") else None,
+                }
+                for tool in case.tools[:]
+            ],
+            "readings": [
+                {"tool": each.tool, "segment": each.segment, "value": each.value if each.HasField("value") else None}
+                for each in case.readings[:]
+            ],
+            "spent": case.spent,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. The key "case" is there only in the case game."""
