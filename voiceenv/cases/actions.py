@@ -32,7 +32,7 @@ def argument_schema(action_type: str, tools: Collection[str], max_segments: int)
         tool = {"type": "string", "enum": list(tools)} if tools else {"type": "string"}
         return {"type": "object", "properties": {"tool": tool, "segment": segment}, "required": ["tool", "segment"]}
     properties = {
-        "label": {"type": "integer", "enum": [0, 1], "description": "0 real, 1 fake."},
+        "label": {"type": "integer", "enum": [0, 1]},
         "confidence": {"type": "number", "minimum": 0, "maximum": 1, "description": "P(the label is right)."},
         "reasoning": {"type": "string"},
         "segment": segment | {"description": "Where the fake is."},
