@@ -116,7 +116,8 @@ def build(
             fingerprint, case_fingerprint = building.build(*arguments, **options), None
     dataset = open_dataset(out, fingerprint)
     case_set = open_case_set(out, case_fingerprint) if case_fingerprint else None
-    described = describe_dataset(dataset, case_set) | {"measured": counts["measured"], "cached": counts["cached"]}
+    described = describe_dataset(dataset, case_set)
+    described.update(measured=counts["measured"], cached=counts["cached"])
     parts = [("", described, dataset.folder)]
     if case_set:
         parts.append((" of the case set", described["cases"], case_set.folder))

@@ -9,6 +9,12 @@ from feature_pipeline.audit.summary import Section, format_accuracy, list_genera
 MIN_UNAVAILABLE_GAP = 0.05
 MAX_P_VALUE = 0.01
 _MAX_GENERATOR_ROWS = 40
+_BLIND_SPOTS = Section(
+    "What the audit of the tools cannot see",
+    "A tool's skill may come from any difference between the classes, such as a microphone or a codec, so the warnings "
+    "about the dataset's recordings apply here too. It says nothing of generators that no split has.",
+    [],
+)
 
 
 def case_description(manifest: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +55,8 @@ def case_sections(cases: Mapping[str, Any]) -> Iterator[Section]:
         rows = [(cause, str(counts["real"]), str(counts["fake"])) for cause, counts in audit["skipped"].items()]
         note = "The case set's skipped.csv lists each with its reason."
         yield Section("Recordings without a segment", note, list(rows), ("cause", "real", "fake"))
+    if audit:
+        yield _BLIND_SPOTS
 
 
 def _without_name(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,7 +119,7 @@ def _skill_by_generator(audit: Mapping[str, Any], channels: list[str]) -> Sectio
     rows: list[tuple[str, ...]] = [
         (
             name,
-            "seen" if name in trained else "unseen",
+            "yes" if name in trained else "no (unseen)",
             str(tested[name]),
             *(
                 " / ".join(_skill(tool["channels"][channel]["generators"].get(name)) for channel in channels)

@@ -148,7 +148,8 @@ def _explain_numbers(values: NDArray[Any], labels: Labels, unit: str) -> str:
     difference = np.concatenate([[0], np.cumsum((fake - real)[:known])])
     first, stop = sorted((int(difference.argmin()), int(difference.argmax())))
     stop = max(stop, first + 1)
-    low, high = (f"{float(distinct[at]):.5g}" for at in (first, stop - 1))
+    digits = 3 if unit == "dBFS" else 5
+    low, high = (f"{float(distinct[at]):.{digits}g}" for at in (first, stop - 1))
     span = low if low == high else f"{low} to {high}"
     return _explanation((first <= codes) & (codes < stop), labels, f"{span} {unit}".strip())
 

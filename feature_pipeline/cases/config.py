@@ -182,8 +182,9 @@ def _task(name: str, table: Any) -> CaseTask | None:
     if "fake" not in table:
         raise DatasetError(f'{where}.fake is missing; write "all" for a wholly synthetic call, or "one" for a splice')
     like = next((task for task in BUILT_IN_TASKS.values() if task.fake == table["fake"]), None)
+    changes.setdefault("description", like.description if like else "")
     with _naming_key(where):
-        return CaseTask(name, **{"description": like.description if like else ""} | changes)
+        return CaseTask(name, **changes)
 
 
 @contextmanager

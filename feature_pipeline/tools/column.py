@@ -36,7 +36,7 @@ def column_value(tool: ToolDefinition, recording: Recording) -> float:
     number = _NUMBER.fullmatch(text)
     value = float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else math.inf
     if abs(value) > _MAX_MAGNITUDE:
-        raise DatasetError(f"{where}, which is not a number; write one, or leave the cell empty")
+        raise DatasetError(f"{where}, which is not a number in plain form; write one like -1234.5, or leave it empty")
     return value
 
 

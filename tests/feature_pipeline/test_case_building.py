@@ -11,6 +11,8 @@ import pytest
 from feature_pipeline.cases.building import build_case_set
 from feature_pipeline.cases.config import read_config
 from feature_pipeline.cases.fitting import ToolFit
+from feature_pipeline.cases.measuring import ToolJob
+from feature_pipeline.recording import Skip
 from feature_pipeline.sources.opening import open_source
 from feature_pipeline.speech.segments import spread_segments
 from feature_pipeline.tools.restoring import restore_tools
@@ -188,6 +190,23 @@ def test_a_tool_that_can_never_work_stops_the_build(project, tmp_path, code, err
     with pytest.raises(error, match=words):
         rebuild(project, tmp_path / "out", config)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_tool_that_always_hangs_stops_the_build_early(project, tmp_path):
+    attempts = []
+
+    def run(job):
+        if isinstance(job, ToolJob) and job.tool.name == "hanging":
+            attempts.append(job)
+            return Skip("timed out", "it took more than 120 s")
+        return job.run()
+
+    (tmp_path / "tools.toml").write_text(ONLY + 'tools.hanging = { python = "time:sleep", price = 0.1 }')
+    workers = SimpleNamespace(size=1, run=run, close=lambda: None)
+    arguments = (open_source(str(project.root / "calls")), tmp_path / "out", workers, project.root / "cache")
+    with pytest.raises(SetupError, match="tool hanging timed out on its first 5 segments"):
+        build_case_set(*arguments, config=read_config(tmp_path / "tools.toml"))
+    assert 5 <= len(attempts) < 10
 
 
 def test_with_no_network_and_no_encoder_one_line_says_what_to_do(project, tmp_path):

@@ -1,6 +1,8 @@
 """Each kind of tool that a user can declare, run in this process."""
 
 import math
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -15,6 +17,7 @@ from tests.feature_pipeline.voices import voice
 from voiceenv.errors import DatasetError, SetupError
 
 SAMPLES = voice(3, 1.2)
+REAL_ENVIRONMENT = dict(os.environ)  # It is taken before the fixture that cuts each test off from the hub.
 
 
 @pytest.fixture
@@ -161,6 +164,18 @@ def test_an_audio_classifier_gives_its_logits(declare, tmp_path, class_name):
     assert declare('model = "classifier"').measure(SAMPLES) == pytest.approx(
         model(**inputs).logits[0].numpy(), abs=1e-5
     )
+
+
+def test_a_model_is_downloaded_by_its_hub_name():
+    pytest.importorskip("torch")
+    program = """
+import numpy
+from feature_pipeline.tools.definition import ToolDefinition
+tool = ToolDefinition("ours", "model", 0.1, source="openai/whisper-tiny", layers=1).identified()
+print(len(tool.measure(numpy.sin(numpy.arange(16000, dtype="f") / 9))))
+"""
+    done = subprocess.run([sys.executable, "-c", program], env=REAL_ENVIRONMENT, capture_output=True, text=True)
+    assert done.stdout == f"{2 * 2 * 384}\n", done.stderr
 
 
 def test_a_classifier_whose_head_has_no_weights_is_refused(declare, tmp_path):
