@@ -89,5 +89,5 @@ def test_streaming_is_a_light_touch():
 def test_a_decoder_that_reads_past_a_packet_finds_zeros_and_not_stray_memory():
     """FFmpeg's Opus decoder does, and what it finds there changes the audio."""
     for size in range(1, 200):
-        packet = degradations._bare(av.Packet(b"\xff" * size))
+        packet = degradations._without_side_data(av.Packet(b"\xff" * size))
         assert ctypes.string_at(packet.buffer_ptr, size + 32) == b"\xff" * size + bytes(32)
