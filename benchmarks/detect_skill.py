@@ -3,8 +3,9 @@
 usage: python benchmarks/detect_skill.py MANIFEST [--phone] [--away MANIFEST] [--cache DIR]
 
 A manifest has the columns file, label (real or fake), speaker and generator. Each of five folds is judged by a case set
-that is built from the other four. --phone also judges each recording after a telephone line. --away judges another
-manifest's recordings, a fifth with each fold's case set. A recording with no usable speech counts with p_fake 0.5.
+that is built from the other four. --phone also judges each recording after the simulated telephone line, and as plain
+G.711. --away judges another manifest's recordings, a fifth with each fold's case set.
+A recording with no usable speech counts with p_fake 0.5.
 """
 
 import argparse
@@ -44,11 +45,13 @@ def main() -> None:
     from feature_pipeline.sources.opening import open_source
     from feature_pipeline.speech.stream import read_blocks, to_mono
     from feature_pipeline.workers import LocalWorkers, usable_cores
-    from tests.feature_pipeline.voices import wav
+    from tests.feature_pipeline.voices import encoded, wav
 
-    def by_phone(path: str) -> bytes:
+    def by_phone(path: str) -> dict[str, bytes]:
         samples = np.concatenate([*map(to_mono, read_blocks(path, Path(path).suffix, Excerpt()))])
-        return wav(degrade(samples * (0.05 / samples.std()), "phonecall", Path(path).name))
+        samples *= 0.05 / samples.std()
+        line = degrade(samples, "phonecall", Path(path).name)
+        return {"by phone": wav(line), "as 8 kHz G.711": encoded(samples, "wav", "pcm_mulaw", 8000)}
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
@@ -62,7 +65,8 @@ def main() -> None:
     skills, findings = defaultdict(list), defaultdict(Counter)
     for fold, (_, test) in enumerate(folds.split(rows, *([row[key] for row in rows] for key in ("label", "speaker")))):
         trials = [("clean", rows[n], rows[n]["file"]) for n in test]
-        trials += [("by phone", rows[n], by_phone(rows[n]["file"])) for n in test if arguments.phone]
+        for n in test if arguments.phone else ():
+            trials += [(name, rows[n], audio) for name, audio in by_phone(rows[n]["file"]).items()]
         trials += [("away", row, row["file"]) for row in away[fold::FOLDS]]
         with tempfile.TemporaryDirectory() as folder:
             manifest, data = Path(folder) / "manifest.csv", Path(folder) / "data"

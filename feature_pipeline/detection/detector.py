@@ -73,7 +73,8 @@ class Detector:
         self._judge = Judge(case_set, list(tools))
         self._prior, self._false_alarms = prior, false_alarms
         self._check(prior, false_alarms)
-        self._setup = Setup(tools, {name: case_set.fits["tools"][name] for name in case_set.tools}, case_set.channels)
+        fits = {name: case_set.fits["tools"][name] for name in case_set.tools}
+        self._setup = Setup(tools, fits, case_set.channels, self._judge.domain)
         self._pool = WorkerPool(self._setup, workers, timeout)
         self._finalizer = weakref.finalize(self, self._pool.close)
         self.about = describe_knowledge(case_set, data, list(tools))

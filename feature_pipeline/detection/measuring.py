@@ -9,9 +9,9 @@ import numpy as np
 from feature_pipeline.audio.decoding import Samples
 from feature_pipeline.cases.fitting import ToolFit
 from feature_pipeline.detection.messages import MeasuredFile, MeasuredSide, Progress, Request, Setup
+from feature_pipeline.detection.narrowband import LineMatcher
 from feature_pipeline.detection.sides import Layout, find_layout
 from feature_pipeline.recording import SAMPLE_RATE, Excerpt, UnusableAudio
-from feature_pipeline.speech import acoustics
 from feature_pipeline.speech.segments import Segment, find_segments
 from feature_pipeline.speech.stream import read_blocks, to_mono
 from voiceenv.errors import DatasetError
@@ -26,6 +26,7 @@ class FileMeasurer:
 
     def __init__(self, setup: Setup, report: Callable[[Progress], None]) -> None:
         self._setup, self._report = setup, report
+        self._line = LineMatcher(setup.domain)
         self._fits = {
             name: [ToolFit.from_json(setup.fits[name][channel]) for channel in setup.channels] for name in setup.tools
         }
@@ -68,22 +69,23 @@ class FileMeasurer:
                 side.left_out.append(found)
                 continue
             reached = found.start
+            samples, acoustics = self._line.match(found.samples)
             readings = np.full((len(self._setup.channels), len(self._setup.fits)), np.nan)
             for column, tool in enumerate(self._setup.fits):
                 if tool in self._fits:
                     self._report(progress(0, tool))
-                    readings[:, column] = self._read(tool, found, side)
+                    readings[:, column] = self._read(tool, samples, side)
             self._report(progress(0))
             side.times.append((found.start, found.end))
-            side.acoustics.append(acoustics.measure(found.samples))
+            side.acoustics.append(acoustics)
             side.readings.append(readings.round(1))
         side.envelope = envelope.peaks()
         return side
 
-    def _read(self, tool: str, segment: Segment, side: MeasuredSide) -> Any:
+    def _read(self, tool: str, samples: Samples, side: MeasuredSide) -> Any:
         """One tool's reading in each channel, or NaN if it gave no value."""
         try:
-            values = self._setup.tools[tool].measure(segment.samples)[None]
+            values = self._setup.tools[tool].measure(samples)[None]
             return [fit.read(values)[0] for fit in self._fits[tool]]
         except DatasetError as error:
             side.failures[tool] += 1

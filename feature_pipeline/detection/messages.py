@@ -1,9 +1,10 @@
-"""What a Detector and its worker process send to each other. The parent can import this without any audio library."""
+"""What a Detector and its worker process send to each other."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from feature_pipeline.cases.domain import DomainFit
 from feature_pipeline.speech.left_out import LeftOut
 from feature_pipeline.tools.definition import ToolDefinition
 
@@ -14,6 +15,7 @@ class Setup(NamedTuple):
     tools: dict[str, ToolDefinition]
     fits: dict[str, dict[str, Any]]
     channels: tuple[str, ...]
+    domain: DomainFit
 
 
 class Request(NamedTuple):

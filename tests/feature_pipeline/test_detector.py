@@ -145,6 +145,14 @@ def test_a_recording_is_read_in_the_channel_that_it_is_most_like(detector):
     assert detector.detect(wav(human(700))).sides[0].channel == "clean"
 
 
+def test_a_clean_8_khz_call_is_judged_as_a_phone_call_and_always_alike(detector):
+    calls = [encoded(call(human, 10 * seed, 3), "wav", "pcm_mulaw", 8000) for seed in range(70, 76)]
+    results = [detector.detect(audio) for audio in calls]
+    assert {result.sides[0].channel for result in results} == {"phonecall"}
+    assert sum(result.finding == "no_sign_of_synthesis" for result in results) >= 4
+    assert detector.detect(calls[0]) == results[0]
+
+
 def test_a_recording_unlike_train_is_unsure_with_the_reason(detector):
     muffled = scipy.signal.sosfilt(scipy.signal.butter(12, 1800, fs=RATE, output="sos"), synthetic(1))
     result = detector.detect(wav(muffled), prior=0.1, false_alarms=0.5)
