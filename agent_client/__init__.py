@@ -19,7 +19,7 @@ __all__ = [
     "trl_environment_factory",
 ]
 
-# Name -> the module that holds it. None of these may import an extra until it is used.
+# The module that holds each adapter. An adapter is imported only when it is used, because it may need an extra.
 _LAZY = {
     "inspect_task": "agent_client.adapters.extras",
     "register_gymnasium": "agent_client.adapters.extras",

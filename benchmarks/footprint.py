@@ -1,4 +1,4 @@
-"""Start-up time and memory: on a million clips, with 10,000 episodes under way, and over a million episodes.
+"""Start-up time on a million clips and segments, and memory over a million episodes with 10,000 under way.
 
 usage: python benchmarks/footprint.py [--clips N] [--episodes N]
 """
@@ -7,11 +7,14 @@ import argparse
 import asyncio
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from servers import services
 
+from agent_client import VoiceAuthenticityEnv
 from agent_client.load.running import Plan, run_load
+from voiceenv.dataset.case_sets.synthetic import write_synthetic_case_set
 from voiceenv.dataset.reading import STARTER
 from voiceenv.dataset.synthetic import write_synthetic
 from voiceenv.rpc import loops
@@ -20,20 +23,23 @@ from voiceenv.rpc.endpoints import Endpoint
 UNDER_WAY = Plan("env", concurrency=40, batch=250, duration=5)
 
 
+def start_up_seconds(data: object) -> tuple[float, float, float]:
+    """From each service's command until the env service is ready, it has played a case, and the grader is ready."""
+    with services(data, workers=2) as (env, grader), VoiceAuthenticityEnv("spliced_call", target=env.address) as client:
+        client.reset(seed=0)
+        client.forfeit()
+        return env.ready_in, time.perf_counter() - env.started, grader.ready_in
+
+
 async def main(clips: int, episodes: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_synthetic(Path(folder), clips)
-        print("| Dataset | Env ready, s | Grader ready, s |\n|---|--:|--:|")
-        for name, data in (("starter", STARTER), (f"{clips:,} clips", folder)):
-            times = []
-            for _ in range(5):
-                with services(data, workers=2) as servers:
-                    times.append([server.ready_in for server in servers])
-            print(
-                f"| {name} | "
-                + " | ".join(f"{statistics.median(ready):.2f}" for ready in zip(*times, strict=True))
-                + " |"
-            )
+        write_synthetic_case_set(Path(folder), clips)
+        print("| Dataset | Env ready, s | First case played, s | Grader ready, s |\n|---|--:|--:|--:|")
+        for name, data in (("starter", STARTER), (f"{clips:,} clips and segments", folder)):
+            times = [start_up_seconds(data) for _ in range(5)]
+            medians = " | ".join(f"{statistics.median(column):.2f}" for column in zip(*times, strict=True))
+            print(f"| {name} | {medians} |")
 
         print("\n| Workers | Episodes played, 10,000 at a time | Env, peak MB | Grader, peak MB |\n|--:|--:|--:|--:|")
         for workers in (1, 2):

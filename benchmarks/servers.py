@@ -14,6 +14,8 @@ from voiceenv.rpc.endpoints import Endpoint
 
 
 class Server:
+    """A server in a child process, which prints its address once it listens."""
+
     def __init__(self, *words: object) -> None:
         self.started, self.ready_in = time.perf_counter(), 0.0
         self._child = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.PIPE, text=True)
@@ -35,7 +37,7 @@ class Server:
         return sum(sum(process.cpu_times()[:2]) for process in self._family())
 
     def megabytes(self) -> float:
-        """Resident memory. Of several processes, the first in full, and what each of the others has for itself."""
+        """Resident memory, in which the pages that several workers share count once."""
         first, *others = self._family()
         if others:
             first, others = others[0], [first, *others[1:]]

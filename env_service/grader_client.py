@@ -17,6 +17,8 @@ CALL_SECONDS = 5
 
 @dataclass(slots=True)
 class _Batch:
+    """The encoded trajectories of one Play message, and the future of their results."""
+
     data: bytes
     count: int
     future: "asyncio.Future[Sequence[GradeResult]]"
@@ -49,7 +51,7 @@ class GraderClient:
             reply = await self._transport.call(
                 "GradeStream", request, CALL_SECONDS + extra_timeout(self._micro_batcher.bytes_in_flight)
             )
-        except SetupError as error:  # The operator must fix this, so the caller must not take it for its own.
+        except SetupError as error:  # It is reworded, so that the caller does not think that its own token is wrong.
             raise UnavailableError(f"the env service cannot use its grader: {error}", "GRADER_UNAVAILABLE") from None
         except UnavailableError as error:
             raise _unavailable(str(error)) from None

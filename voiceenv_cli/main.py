@@ -47,7 +47,7 @@ def _overview(
 
 
 def main() -> None:
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # What goes wrong is reported in our own words.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own log would repeat the errors that we report.
     if os.environ.get(LIFELINE):
         from voiceenv.rpc.serving.workers import signal_at_end_of
 
@@ -63,7 +63,7 @@ def main() -> None:
         code = _fail(str(error), 1)
     except (KeyboardInterrupt, typer.Abort):
         code = 130
-    except BrokenPipeError:  # As in `voiceenv eval --log | head`.
+    except BrokenPipeError:  # The reader has gone, as in `voiceenv eval --log | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
     except Exception as error:

@@ -8,7 +8,7 @@ from voiceenv.errors import SetupError
 
 
 def load_dotenv() -> None:
-    """Add to the environment what `.env` sets and it does not."""
+    """Copy the settings in `.env` into the environment, except those that are already set there."""
     path = Path(".env")
     if not path.is_file():
         return

@@ -16,7 +16,7 @@ _POLICY = (
 
 
 def dashboard_routes(origins: Sequence[str]) -> list[Route]:
-    """A Space's page may frame it, and so may `origins`."""
+    """The page and its files. A Hugging Face Space and the sites in `origins` may show the page in a frame."""
     headers = {"Content-Security-Policy": " ".join([_POLICY, *origins]), "Referrer-Policy": "same-origin"}
 
     def file_route(path: str, file: Path, media_type: str) -> Route:

@@ -19,7 +19,7 @@ from voiceenv_gateway.tools import call_tool, list_tools
 
 SESSION_HEADER = "Mcp-Session-Id"
 
-# Later revisions have no sessions, so a tool would have to take the episode. Their clients fall back on these.
+# Later protocol revisions have no sessions to keep an episode in. Their clients fall back on one of these.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _PARSE_ERROR, _INVALID_REQUEST, _METHOD_NOT_FOUND, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 _SERVER_ERROR = -32000

@@ -21,7 +21,7 @@ from voiceenv_gateway.limits import RETRY_SECONDS
 
 _KEPT_SPECS = 256
 _PROBE_SECONDS = 2
-_PROBE_KEPT_SECONDS = 0.25  # Anyone may ask for health, so asking must not load the services.
+_PROBE_KEPT_SECONDS = 0.25  # Health needs no token, so one probe answers all the requests in this time.
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _GOING_AWAY, _TRY_AGAIN_LATER, _REFUSED = 1001, 1013, 1008  # These are WebSocke
 
 
 class OpenEnvSocket:
-    """Answers the messages of one WebSocket connection after another, in OpenEnv's format."""
+    """Answers each WebSocket connection's messages in order, in OpenEnv's format."""
 
     def __init__(self, env: JsonEnv, sessions: Sessions, mcp: Mcp) -> None:
         self._env, self._sessions, self._mcp = env, sessions, mcp

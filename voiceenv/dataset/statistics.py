@@ -49,7 +49,7 @@ def fit_statistics(table: NDArray[np.float32], labels: NDArray[np.uint8], train:
 
 
 def _fit_signal(values: Floats, is_fake: NDArray[np.bool_]) -> dict[str, Any]:
-    """A threshold halfway between the classes' medians. The best cut would flatter its own reliability."""
+    """The threshold is halfway between the classes' medians. Choosing the best cut would inflate the reliability."""
     real, fake = values[~is_fake], values[is_fake]
     typical_real, typical_fake = float(np.median(real)), float(np.median(fake))
     threshold = (typical_real + typical_fake) / 2

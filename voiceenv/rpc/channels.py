@@ -32,7 +32,7 @@ class GrpcTransport:
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
         check_not_forked()
         self._channel = self._channel or self._endpoint.open()
-        try:  # On the wire, a stream of one message is a unary call, and this way it needs no thread.
+        try:  # A streaming method also accepts a unary call, which is the same on the wire and needs no thread.
             call = self._channel.unary_unary(f"/{self._service}/{method}")
             reply: bytes = call(request, timeout=timeout, metadata=self._endpoint.metadata)
         except grpc.RpcError as failure:
@@ -58,7 +58,7 @@ class _Stream:
 
 
 class AsyncGrpcTransport:
-    """Calls from a coroutine. Those to `streaming_method` reuse its streams, at half the cost of a call each."""
+    """Calls from coroutines. Calls to `streaming_method` reuse open streams, which halves the cost of each."""
 
     def __init__(self, endpoint: Endpoint, service: str, streaming_method: str = "") -> None:
         endpoint.check()

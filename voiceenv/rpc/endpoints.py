@@ -114,7 +114,7 @@ class Endpoint:
         host = target.removeprefix("dns:///").removeprefix("ipv4:").split(",")[0].rpartition(":")[0].strip("[]")
         options: list[tuple[str, object]] = [*_OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(host)))]
         if self._uses_tls:
-            if "," in self.target:  # The names were looked up here, so gRPC knows none to check the certificates by.
+            if "," in self.target:  # gRPC gets only addresses, so it must be told which name the certificates carry.
                 options.append(("grpc.default_authority", self.target.split("://")[1].split(",")[0].strip()))
             return api.secure_channel(target, grpc.ssl_channel_credentials(self._roots()), options)
         return api.insecure_channel(target, options)

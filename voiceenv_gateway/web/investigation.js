@@ -11,13 +11,13 @@ import { clearVerdict, onVerdict, showVerdict } from "./verdict.js";
 import { showSteps } from "./walkthrough.js";
 import { ACTIONS, signed } from "./words.js";
 
-const BEAT_MS = 1300; // Between the steps of an agent.
+const BEAT_MS = 1300; // The pause between the steps of an agent.
 
 export class Investigation {
   #game;
   #showEvidence;
   #episode;
-  #starts = 0; // Only the latest start may take the page.
+  #starts = 0; // Counts the starts, so that a slow earlier one cannot replace the latest.
   #stepping; // The episode whose step is on its way.
   #running = false;
   #timer;

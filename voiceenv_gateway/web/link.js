@@ -13,7 +13,7 @@ export function writeLink({ setup, agent, steps }) {
   if (!agent && last?.action_type === VERDICT) {
     query.set("label", last.label);
     query.set("confidence", last.confidence);
-    // After the #, where no server's limit on the length of an address applies.
+    // This goes after the #, where no server limits the length of an address.
     if (last.reasoning) url.hash = new URLSearchParams({ reasoning: last.reasoning });
   }
   url.search = query;
@@ -22,7 +22,7 @@ export function writeLink({ setup, agent, steps }) {
 
 export function readLink() {
   const query = new URLSearchParams(location.search);
-  // What is no number goes on as it is, for the service to refuse by name.
+  // A value that is not a number is passed on unchanged, so that the service rejects it and names the field.
   const number = (name) => (query.get(name)?.trim() && isFinite(query.get(name)) ? +query.get(name) : query.get(name));
   const reasoning = new URLSearchParams(location.hash.slice(1)).get("reasoning") ?? "";
   const verdict = { label: number("label"), confidence: number("confidence"), reasoning };

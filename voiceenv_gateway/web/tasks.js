@@ -73,7 +73,7 @@ export function taskCards(game, play) {
   cards.forEach(draw);
   chooser.onchange = () => cards.forEach(draw);
 
-  // Playing them is work for the services, so it waits until someone looks.
+  // The reference agents are played only once the cards are in view, because that loads the services.
   let [seen, fetching] = [false, false];
   new IntersectionObserver((entries) => {
     seen ||= entries.some((entry) => entry.isIntersecting);

@@ -8,6 +8,8 @@ log = logging.getLogger("voiceenv")
 
 
 class _JsonLines(logging.Formatter):
+    """Formats each record as one JSON object, so that no text in a message can forge a line."""
+
     def __init__(self, service: str) -> None:
         super().__init__()
         self._service = service

@@ -36,10 +36,10 @@ _OPTIONS = (
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
     # Clients look up the replicas again only when a connection closes. Open streams are left to finish.
     ("grpc.max_connection_age_ms", 30_000),
-    # A fixed window, so that gRPC buffers little of what has not been admitted yet.
+    # The flow-control window is fixed, so that gRPC buffers little of a message that has not been admitted yet.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 128 << 10),
-    # Past these, gRPC cancels calls before the admission interceptor can reject them with a reason.
+    # Above these limits, gRPC cancels calls before the admission interceptor can reject them with a reason.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
 )
@@ -99,8 +99,8 @@ def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service]
         log.info("listening", extra={"fields": fields | {"metrics_port": scrapes and scrapes.getsockname()[1]}})
         print(f"{name} listening on {address}", flush=True)
 
-    gc.freeze()  # Collections skip what was imported, and forked workers keep sharing its pages.
-    gc.set_threshold(20_000)  # A batch makes thousands of tuples, and none is in a cycle.
+    gc.freeze()  # The garbage collector then skips imported modules, so forked workers keep sharing their pages.
+    gc.set_threshold(20_000)  # Collect less often, because a batch makes thousands of tuples and no cycles.
     with reserved:
         if workers == 1:
             work(0, announce)
@@ -207,7 +207,7 @@ def read_tls(settings: ServerSettings) -> tuple[bytes, bytes] | None:
     import ssl
 
     pair = read_pem(settings.tls_key, "TLS key"), read_pem(settings.tls_cert, "TLS certificate")
-    try:  # gRPC would only say that it cannot bind.
+    try:  # Check the pair here, because gRPC would report a bad one only as a failure to bind.
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, password="")
     except OSError as error:
         raise SetupError(f"{settings.tls_key} is not the unencrypted key of {settings.tls_cert}: {error}") from error

@@ -58,13 +58,13 @@ def supervise(count: int, work: Callable[[int, Callable[[], object]], None], all
         nonlocal stopping
         stopping = True
         for pid in list(workers):
-            with suppress(ProcessLookupError):  # It was reaped just now.
+            with suppress(ProcessLookupError):  # The worker has just exited.
                 os.kill(pid, signal.SIGTERM)
 
     def start(number: int) -> int:
         """Fork a worker, and return a pipe that gives one byte once the worker listens."""
         read_end, write_end = os.pipe()
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # The worker unblocks them when it can drain.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # The worker unblocks them once it is able to drain.
         if not (pid := os.fork()):
             try:
                 os.close(kept)
@@ -92,7 +92,7 @@ def supervise(count: int, work: Callable[[int, Callable[[], object]], None], all
         stop()
     while workers:
         pid, status = os.wait()
-        number = workers.pop(pid, -1)  # As a container's first process, this one adopts orphans too.
+        number = workers.pop(pid, -1)  # As a container's first process, this one also reaps processes of others.
         if number >= 0 and not stopping:
             log.error("a worker died; starting another", extra={"fields": {"exit": os.waitstatus_to_exitcode(status)}})
             time.sleep(0.2)
