@@ -151,8 +151,7 @@ class Detector:
             channel = self._judge.domain.nearest_channel(acoustics)
             readings = np.array(measured.readings)[:, self._setup.channels.index(channel)]
             evidence = self._judge.weigh(channel, readings, self._judge.domain.novelty(acoustics, channel))
-            if false_alarms is not None:
-                threshold = self._judge.threshold(channel, prior, false_alarms)
+            threshold = self._judge.threshold(channel, prior, false_alarms)
         segments = tuple(
             JudgedSegment(start, end, round(p_fake, _DIGITS), self._named(row), measured.name)
             for (start, end), p_fake, row in zip(

@@ -15,6 +15,7 @@ from voiceenv.cases.tasks import MAX_SEGMENTS
 from voiceenv.dataset.case_sets.reading import CaseSet
 
 DEFAULT_THRESHOLD = 0.75
+_DEFAULT_FALSE_ALARMS = 0.05  # The default threshold rises in a channel where more humans than this would reach it.
 # A generator that the set does not know may leave no trace, so at even odds `p_fake` is never below this.
 LEAST_P_FAKE = 0.12
 _NO_SIGN_BELOW = 1 / 3  # At even odds.
@@ -105,8 +106,12 @@ class Judge:
                 field="false_alarms",
             )
 
-    def threshold(self, channel: str, prior: float, false_alarms: float) -> float:
+    def threshold(self, channel: str, prior: float, false_alarms: float | None) -> float:
         """The lowest `p_fake` that a new human call like the set's own reaches with at most this probability."""
+        if false_alarms is None:
+            if not self._alarms_allowed(_DEFAULT_FALSE_ALARMS):
+                return DEFAULT_THRESHOLD
+            return max(DEFAULT_THRESHOLD, self.threshold(channel, 0.5, _DEFAULT_FALSE_ALARMS))
         if channel not in self._human_scores:
             readings, novelty = self._readings[channel], self.domain.segment_novelty[channel]
             scores = [self.weigh(channel, readings[rows], novelty[rows]).p_fake() for rows in self._human_calls]
