@@ -18,8 +18,8 @@ _HOW_TO_REPLY_IN_CLASSIC = (
     '"action_type" names the action, and final_classify also needs "reasoning", "label" and "confidence".'
 )
 _HOW_TO_REPLY_IN_CASES = (
-    "\nReply with tool calls; several run in order. With no tools, reply with JSON objects: "
-    '"action_type" names the action, measure needs "tool" and "segment", and final_classify "label" and "confidence".'
+    "\nSeveral calls in a reply run in order. With no tools, send JSON: "
+    "action_type, with tool and segment, or label and confidence."
 )
 _MAX_REASONING_CHARACTERS = 500  # Under a grammar, a small model may otherwise never close the string.
 

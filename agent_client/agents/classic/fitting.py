@@ -65,7 +65,7 @@ def calibration(held_out: Floats, labels: Labels, speakers: Speakers) -> float:
     non-negative garrote (Breiman, 1995) with c = _MIN_Z_SCORE.
     """
     spread = float(held_out.std())
-    if not spread:
+    if not spread or not _can_cross_validate(labels, speakers):
         return 0.0
     scores = held_out / spread
     by_speaker = np.bincount(speakers, balanced(labels) * scores * (labels - 0.5))
@@ -74,6 +74,16 @@ def calibration(held_out: Floats, labels: Labels, speakers: Speakers) -> float:
         return 0.0
     slope = logistic(scores[:, None], labels, 1 / len(labels))[0] / spread
     return float(slope * (1 - (_DOUBT / z) ** 2))
+
+
+def _can_cross_validate(labels: Labels, speakers: Speakers) -> bool:
+    """Return whether each class has two speakers, and as many clips as there are folds.
+
+    A class's only speaker is never held out. Fewer clips cannot estimate their class's variance, and the score test
+    would then pass scores that call everything the other class.
+    """
+    classes = [speakers[labels == label] for label in (0, 1)]
+    return all(len(clips) >= FOLDS and len(np.unique(clips)) >= 2 for clips in classes)
 
 
 def _design(z_scores: Floats) -> Floats:

@@ -18,6 +18,7 @@ from voiceenv.classic.actions import standard_steps
 from voiceenv.classic.tasks import TASKS
 from voiceenv.dataset.reading import open_dataset
 from voiceenv.dataset.synthetic import write_synthetic
+from voiceenv.dataset.writing import write_dataset
 
 
 def skills(agent, data, tasks):
@@ -116,3 +117,22 @@ def test_learned_asks_again_in_streaming_only_when_unsure_and_stops_early_in_rea
 def test_a_reference_agents_reasoning_agrees_with_its_verdict(agent, data):
     _, records = play(agent(), data, tasks=["clean_detection", "realtime_detection"], episodes=10)
     assert {record["components"]["reasoning_consistency"] for record in records} == {0.95}
+
+
+@pytest.mark.parametrize("agent", [Tally, Learned])
+@pytest.mark.parametrize(("rare_label", "clips", "voices"), [(1, 1, 1), (0, 1, 1), (1, 8, 1), (1, 3, 3)])
+def test_with_too_little_of_a_class_in_train_a_fitted_agent_states_a_half(agent, rare_label, clips, voices, tmp_path):
+    labels = [rare_label] * clips + [1 - rare_label] * 40 + [0, 1] * 5
+    rows = [
+        {
+            "id": f"{row:016x}",
+            "label": ("real", "fake")[label],
+            "split": "train" if row < clips + 40 else "test",
+            "speaker": f"rare {row % voices}" if row < clips else f"speaker {row}",
+        }
+        for row, label in enumerate(labels)
+    ]
+    features = np.random.default_rng(0).normal(np.array(labels)[:, None], size=(len(labels), 48))
+    write_dataset(tmp_path, clips=rows, tables={"clean": features.astype(np.float32)})
+    _, records = play(agent(), tmp_path, episodes=10)
+    assert {(actions_of(record)[-1]["confidence"], record["skill"]) for record in records} == {(0.5, 0)}
