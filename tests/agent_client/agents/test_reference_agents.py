@@ -22,8 +22,8 @@ from voiceenv.dataset.writing import write_dataset
 
 
 def skills(agent, data, tasks):
-    run, _ = play(agent, data, tasks=tasks, episodes=None)
-    return [np.mean([o.skill for o in run.outcomes(agent.name, task)]) for task in tasks]
+    _, records = play(agent, data, tasks=tasks, episodes=None)
+    return [np.mean([record["skill"] for record in records if record["task"] == task]) for task in tasks]
 
 
 def clean_training_set(data):
