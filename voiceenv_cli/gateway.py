@@ -17,6 +17,7 @@ def serve_gateway(
     port: Port = GATEWAY_PORT,
     host: Host = LOOPBACK,
     target: Annotated[str, Option(help="The env service's HOST:PORT.")] = f"{LOOPBACK}:{ENV_PORT}",
+    detector: Annotated[str, Option(help="The detector's HOST:PORT, for POST /detect.")] = "",
     token: Token = "",
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
@@ -42,9 +43,12 @@ def serve_gateway(
     from voiceenv_gateway.security import read_origin
 
     origins = [read_origin(origin) for listed in allow_origin or () for origin in listed.split(",") if origin]
+    detector_endpoint = Endpoint(detector, token.strip(), tls_ca) if detector else None
     server.serve_gateway(
         ServerSettings(port, host, 1, token.strip(), tls_cert, tls_key, None, log_level.value),
-        GatewaySettings(_default_task(target, token.strip(), tls_ca), origins, max_sessions, session_seconds),
+        GatewaySettings(
+            _default_task(target, token.strip(), tls_ca), origins, max_sessions, session_seconds, detector_endpoint
+        ),
         Endpoint(target, token.strip(), tls_ca),
     )
 

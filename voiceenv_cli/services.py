@@ -3,12 +3,16 @@
 import os
 import signal
 import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from voiceenv.errors import SetupError, UnavailableError
+from voiceenv.detect_limits import DETECTOR_PORT
+from voiceenv.errors import SetupError, UnavailableError, import_extra
 from voiceenv.limits import ENV_PORT, GATEWAY_PORT, GRADER_PORT
 from voiceenv_cli.gateway import serve_gateway
 from voiceenv_cli.server_options import (
@@ -26,6 +30,9 @@ from voiceenv_cli.server_options import (
     Workers,
 )
 from voiceenv_cli.stack import Stack
+
+# Another package may have installed some of the pipeline extra's libraries, so `up` looks for several.
+_DETECTOR_LIBRARIES = ("av", "librosa", "onnx", "onnxruntime", "parselmouth")
 
 
 def serve_grader(
@@ -63,13 +70,39 @@ def serve_env(
     log_level: Level = LogLevel.info,
 ) -> None:
     """Run the env service. It is ready once it has a dataset and a grader."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # It is never used, and would start a thread for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # OpenBLAS is not used here, and would start many threads.
     from env_service import server
     from voiceenv.rpc.endpoints import Endpoint
     from voiceenv.rpc.serving.server import ServerSettings
 
     settings = ServerSettings(port, host, workers, token.strip(), tls_cert, tls_key, metrics_port, log_level.value)
     server.serve_env(settings, data, Endpoint(grader, (grader_token or token).strip(), tls_ca))
+
+
+def serve_detector(
+    port: Port = DETECTOR_PORT,
+    host: Host = LOOPBACK,
+    data: Data = None,
+    config: Annotated[Path | None, Option(help="The TOML file that declares the case set's python tools.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=256, help="Recordings judged at once. By default as for the other services.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(min=1, max=3600, help="Give up on a recording after this many seconds without progress.")
+    ] = 120,
+    token: Token = "",
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    metrics_port: MetricsPort = None,
+    log_level: Level = LogLevel.info,
+) -> None:
+    """Run the detector, which judges recordings as `voiceenv detect` does. It is ready once it has a case set."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    server = import_extra("detect_service.server", "pipeline")
+    from voiceenv.rpc.serving.server import ServerSettings
+
+    settings = ServerSettings(port, host, workers, token.strip(), tls_cert, tls_key, metrics_port, log_level.value)
+    server.serve_detector(settings, data, config, timeout)
 
 
 def up(
@@ -79,8 +112,15 @@ def up(
     host: Host = LOOPBACK,
     data: Data = None,
     workers: Workers = None,
+    detector: Annotated[
+        bool, Option(help="Also run the detector, if the pipeline extra is installed and the dataset has a case set.")
+    ] = True,
+    detector_port: Annotated[
+        int | None, Option(min=0, max=65535, help=f"By default {DETECTOR_PORT}, or a free one if that is taken.")
+    ] = None,
 ) -> None:
-    """Run both services and the dashboard, until Ctrl-C."""
+    """Run the services and the dashboard, until Ctrl-C."""
+    from voiceenv.dataset.case_sets.reading import has_case_set
     from voiceenv.dataset.reading import open_dataset
 
     if os.environ.get("VOICEENV_TLS_CERT"):
@@ -88,16 +128,30 @@ def up(
     open_dataset(data)
     quiet = ["--log-level", "warning"]
     shared = ["--host", host, *quiet, *(["--workers", str(workers)] if workers else [])]
+    with_data = [*shared, *(["--data", str(data)] if data else [])]
     with Stack() as stack:
-        for number in (signal.SIGTERM, signal.SIGINT):  # For a server, these are the usual end.
+        for number in (signal.SIGTERM, signal.SIGINT):  # These are the normal way to stop a server.
             signal.signal(number, lambda *_: sys.exit(0))
         grader = _reachable(stack.start("grader", "--port", grader_port, *shared))
-        env = _reachable(
-            stack.start("env", "--port", env_port, "--grader", grader, *shared, *(["--data", data] if data else []))
-        )
-        gateway = _reachable(stack.start("gateway", "--port", port, "--host", host, "--target", env, *quiet))
-        print(f"grader     {grader}\nenv        {env}\ndashboard  http://{gateway}", flush=True)
+        env = _reachable(stack.start("env", "--port", env_port, "--grader", grader, *with_data))
+        upstreams, last_line = ["--target", env], ""
+        if detector and all(map(find_spec, _DETECTOR_LIBRARIES)):
+            if has_case_set(data):
+                address = _reachable(_start_detector(stack, detector_port, with_data))
+                upstreams += ["--detector", address]
+                last_line = f"\ndetector   {address}"
+            else:
+                last_line = "\ndetector   not started, because the dataset has no case set; build it with --cases"
+        gateway = _reachable(stack.start("gateway", "--port", port, "--host", host, *upstreams, *quiet))
+        print(f"grader     {grader}\nenv        {env}\ndashboard  http://{gateway}{last_line}", flush=True)
         stack.wait()
+
+
+def _start_detector(stack: Stack, port: int | None, flags: list[str]) -> str:
+    if port is None:
+        with suppress(SetupError):  # If the cause is not a taken port, the second attempt reports it.
+            return stack.start("detector", "--port", DETECTOR_PORT, *flags)
+    return stack.start("detector", "--port", port or 0, *flags)
 
 
 def _reachable(address: str) -> str:
@@ -124,6 +178,7 @@ def register(app: typer.Typer) -> None:
     serve = typer.Typer(help="Run one service.")
     serve.command("env")(serve_env)
     serve.command("grader")(serve_grader)
+    serve.command("detector")(serve_detector)
     serve.command("gateway")(serve_gateway)
     app.command()(up)
     app.add_typer(serve, name="serve")

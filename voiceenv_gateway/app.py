@@ -11,6 +11,7 @@ from voiceenv.errors import RequestError, quoted
 from voiceenv.rpc.endpoints import Endpoint, is_loopback
 from voiceenv.rpc.serving.server import ServerSettings
 from voiceenv_gateway.dashboard import dashboard_routes
+from voiceenv_gateway.detect import DetectRoute
 from voiceenv_gateway.discovery import discovery_routes
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.mcp import SESSION_HEADER, Mcp
@@ -31,6 +32,7 @@ class GatewaySettings:
     origins: Sequence[str]
     max_sessions: int
     session_seconds: float
+    detector: Endpoint | None = None
 
 
 class App:
@@ -41,12 +43,14 @@ class App:
         env = JsonEnv(upstream, settings.default_task)
         sessions = Sessions(settings.max_sessions, settings.session_seconds)
         mcp, self._agents = Mcp(env, sessions), ReferenceAgents(env, upstream)
+        self._detect = DetectRoute(settings.detector)
         public = [*discovery_routes(env), *dashboard_routes(settings.origins)]
         routes = [
             *PlainHttp(env, upstream).routes(),
             Route("/mcp", mcp.serve, methods=["POST", "DELETE"]),
             WebSocketRoute("/ws", OpenEnvSocket(env, sessions, mcp).serve),
             *self._agents.routes(),
+            *self._detect.routes(),
             *public,
         ]
         router = Router(routes, redirect_slashes=False, default=_no_route)
@@ -59,6 +63,7 @@ class App:
 
     async def close(self) -> None:
         await self._agents.close()
+        await self._detect.close()
         await self._upstream.close()
 
 

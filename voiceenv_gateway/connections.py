@@ -4,6 +4,7 @@ import asyncio
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from voiceenv_gateway.detect import OWN_DEADLINE
 from voiceenv_gateway.limits import REQUEST_SECONDS
 
 
@@ -24,7 +25,7 @@ class TimedConnection(H11Protocol):
     def _check_stalled(self, earlier_request: object) -> None:
         if self not in self.connections:
             return  # It became a WebSocket, which has its own expiry.
-        if self.cycle is earlier_request:
+        if self.cycle is earlier_request and not (self.cycle and self.cycle.scope.get(OWN_DEADLINE)):
             self.transport.abort()
         else:
             self._schedule_check()

@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 import grpc
-from google.protobuf.message import Message
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from voiceenv.detect_limits import CHUNK_BYTES, MAX_AUDIO_BYTES, audio_too_large
 from voiceenv.errors import RequestError, SetupError, VoiceEnvError, quoted
+from voiceenv.rpc.conversion import plain
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.v1 import detect_pb2 as pb
 from voiceenv_gateway.documents import JsonObject, check_fields
@@ -21,6 +21,7 @@ from voiceenv_gateway.responses import json_response
 PATH = "/detect"
 OWN_DEADLINE = "own_deadline"  # While this key of a request's scope is true, its connection does not count as stalled.
 DEADLINE_SECONDS = 1800  # To send a recording, wait for a turn and be judged.
+_SERVICE = pb.DESCRIPTOR.services_by_name["DetectService"].full_name
 _NUMBERS = ("prior", "false_alarms")
 
 OPENAPI_PATH: JsonObject = {
@@ -78,11 +79,11 @@ class DetectRoute:
             reply = await self._relay(self._endpoint, request, options)
         finally:
             request.scope[OWN_DEADLINE] = False
-        return json_response({"about": _document(reply.about), "results": [_document(reply.result)]})
+        return json_response({"about": plain(reply.about), "results": [_result_document(reply.result)]})
 
     async def _relay(self, endpoint: Endpoint, request: Request, options: pb.DetectOptions) -> pb.DetectStreamResponse:
         self._channel = self._channel or endpoint.open(grpc.aio)
-        method = self._channel.stream_unary("/voiceenv.v1.DetectService/DetectStream")
+        method = self._channel.stream_unary(f"/{_SERVICE}/DetectStream")
         call = method(timeout=DEADLINE_SECONDS, metadata=endpoint.metadata)
         sending = asyncio.create_task(_send_and_watch(call, request, options))
         answer = asyncio.ensure_future(call)
@@ -138,25 +139,16 @@ async def _chunks(request: Request) -> AsyncIterator[bytes]:
             yield received[start : start + CHUNK_BYTES]
 
 
-def _document(value: Any) -> Any:
-    """A message as `voiceenv detect --json` writes it: an absent field is null, and readings are keyed by tool."""
-    if isinstance(value, str | float):
-        return value
-    if not isinstance(value, Message):
-        return [_document(item) for item in value]
-    document = {
-        field.name: None
-        if field.has_presence and not value.HasField(field.name)
-        else _document(getattr(value, field.name))
-        for field in value.DESCRIPTOR.fields
-    }
-    if isinstance(value, pb.JudgedSegment):
-        document["readings"] = {reading["tool"]: reading["value"] for reading in document["readings"] or ()}
+def _result_document(result: pb.Detection) -> JsonObject:
+    """The result as `voiceenv detect --json` writes it, with each segment's readings keyed by tool."""
+    document = plain(result)
+    for segment in document["segments"]:
+        segment["readings"] = {reading["tool"]: reading["value"] for reading in segment["readings"]}
     return document
 
 
 def _explain(endpoint: Endpoint, failure: Any) -> VoiceEnvError:
-    error = endpoint.explain(failure)
+    error = endpoint.explain(failure, CHUNK_BYTES)
     if error.reason == "UNAUTHENTICATED":  # It must not read as if the caller's own token were wrong.
         return SetupError("the detector refuses the gateway's token; give both the same VOICEENV_TOKEN")
     return error

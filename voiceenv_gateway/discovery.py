@@ -9,7 +9,7 @@ from starlette.routing import Route
 from voiceenv.errors import SetupError
 from voiceenv.games import offline_spec
 from voiceenv.rpc.wire import MEDIA_TYPE
-from voiceenv_gateway import schemas
+from voiceenv_gateway import detect, schemas
 from voiceenv_gateway.documents import JsonObject
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.responses import json_response
@@ -65,6 +65,7 @@ _OPENAPI = {
         "/metadata": _get("The environment's name and version."),
         "/schema": _get("JSON Schemas of a task's actions, its observations and the state.", task_name="string"),
         "/mcp": _post("One JSON-RPC message of the Model Context Protocol."),
+        detect.PATH: detect.OPENAPI_PATH,
         "/rpc/Play": _relay("Play"),
         "/rpc/Describe": _relay("Describe"),
     },

@@ -9,10 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from voiceenv.detect_limits import MAX_AUDIO_BYTES
 from voiceenv.errors import RequestError, SetupError, UnavailableError, VoiceEnvError, quoted
 from voiceenv.limits import MAX_MESSAGE_BYTES
 from voiceenv.rpc.endpoints import bearer_matches, is_loopback
 from voiceenv.rpc.serving.logs import log
+from voiceenv_gateway import detect
 from voiceenv_gateway.limits import MAX_HELD_BYTES, MAX_JSON_BYTES
 from voiceenv_gateway.responses import error_response
 
@@ -50,6 +52,8 @@ class SecurityMiddleware:
             nonlocal size, unread
             message = await receive()
             unread = message.get("more_body", False)
+            if path == detect.PATH:  # This route passes its body on as it arrives, and enforces its own limit.
+                return message
             size += (more := len(message.get("body", b"")))
             self._held += more
             if size > limit:
@@ -93,7 +97,7 @@ class SecurityMiddleware:
         finally:
             self._held -= size
         if not started:
-            while unread and size < _DISCARDED_BYTES:
+            while unread and size < (2 * MAX_AUDIO_BYTES if path == detect.PATH else _DISCARDED_BYTES):
                 message = await receive()
                 size, unread = size + len(message.get("body", b"")), message.get("more_body", False)
             response = error_response(failure, path, status)

@@ -1,0 +1,1 @@
+"""The gRPC service that judges a recording as `voiceenv detect` does."""
