@@ -38,7 +38,7 @@ def convert(folder: Path, out: Path) -> None:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, weights in load_file(folder / "model.safetensors").items():
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbours, and transformers the two halves.
+        if count := heads.get(name.split(".")[-2]):  # llama.cpp orders the rows for RoPE differently.
             weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         # conda-forge's build uses SSE3 alone, where half precision is slower than single.
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights.astype(np.float32))

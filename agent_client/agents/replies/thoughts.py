@@ -54,22 +54,22 @@ def without_thoughts(text: str) -> str:
     text = _FENCED_THOUGHT.sub("", text).strip()
     tags = list(_tags(text))
     last_close = {tag.name: tag.start for tag in tags if tag.closes}
+    starts_with_xml = text.startswith("<") and not text.startswith("<|")  # Such a tag needs no partner either.
     kept: list[str] = []
     position, inside = 0, ""
     for tag in tags:
         is_thought = bool(_THOUGHT_NAME.search(tag.name))
         if inside:
-            if tag.closes and tag.name == inside:
+            # A thought that lacks its own closing tag may end with another thought's, as in <think>...</thinking>.
+            if tag.closes and (tag.name == inside or (is_thought and last_close.get(inside, -1) < tag.start)):
                 position, inside = tag.end, ""
         elif tag.closes:
             if is_thought:  # Some chat templates put the opening tag in the prompt.
                 kept, position = [], tag.end
-        elif last_close.get(tag.name, -1) > tag.start:
+        elif is_thought or last_close.get(tag.name, -1) > tag.start or (tag.start == 0 and starts_with_xml):
             kept.append(text[position : tag.start])
             inside = tag.name
-        elif is_thought or (tag.start == 0 and not text.startswith(("<|", "["))):
-            return "\n".join([*kept, text[position : tag.start]]).strip()  # The thought never ends.
-    return "\n".join([*kept, text[position:]]).strip()
+    return "\n".join(kept if inside else [*kept, text[position:]]).strip()
 
 
 def _tags(text: str) -> Iterator[_Tag]:

@@ -108,6 +108,7 @@ def test_any_text_gives_actions_or_an_error_for_the_model():
     [
         ("<think>", "</think>"),
         ('<Thinking mode="deep">', "</thinking>"),
+        ("<think>", "</thinking>"),
         ("<seed:think>", "</seed:think>"),
         ("<scratchpad>", "</scratchpad>"),
         ("<musing>", "</musing>"),
