@@ -12,7 +12,7 @@ from agent_client.in_process import InProcessTransport
 from agent_client.session import Session
 from tests.plays import T, act, measure, play, verdict
 from voiceenv import ActionError, DatasetError, RequestError, VoiceEnvError
-from voiceenv.cases.tasks import CaseTask
+from voiceenv.cases.tasks import CaseTask, Tool
 from voiceenv.dataset.case_sets.reading import open_case_set
 from voiceenv.dataset.case_sets.synthetic import write_synthetic_case_set
 from voiceenv.dataset.case_sets.writing import write_case_set
@@ -96,6 +96,16 @@ def test_a_users_own_task_is_described_played_and_graded(case_data, tmp_path):
     assert last.available_actions == ["final_classify"] and env.step(verdict(0, 0.5))[3]["skill"] == 0
     with pytest.raises(RequestError, match='did you mean "phone_line"'):
         VoiceAuthenticityEnv("phone_lines", data=data)
+
+
+def test_the_prompt_describes_a_users_own_tool(case_data, tmp_path):
+    tools = [
+        *list(open_case_set(case_data).tools.values())[:2],
+        Tool("vendor", "A score for the whole recording.", 0.1),
+    ]
+    env = VoiceAuthenticityEnv("whole_call", data=rewrite(case_data, tmp_path / "data", tools=tools))
+    assert "\nvendor: A score for the whole recording.\n" in env.spec().prompt
+    assert "vendor (price 0.1)." in env.reset(seed=0).to_text()
 
 
 def test_a_dataset_without_a_case_set_offers_no_cases_and_says_how_to_add_them(data):

@@ -51,7 +51,7 @@ def task_spec(task: CaseTask, tools: Mapping[str, Tool], lengths: Collection[int
         game=GAME,
         description=task.description,
         rules_version=RULES_VERSION,
-        prompt=prompt(task),
+        prompt=prompt(task, tools.values()),
         actions=action_specs(tools, longest),
         max_steps=MAX_STEPS,
         reward_modes=REWARD_MODES,

@@ -1,7 +1,9 @@
 """The text that a language model reads in the case game: the prompt, and observations."""
 
+from collections.abc import Iterable
+
 from voiceenv.cases.actions import MEASURE
-from voiceenv.cases.tasks import MAX_MEASUREMENTS, MAX_READING, CaseTask
+from voiceenv.cases.tasks import DEFAULT_PRICES, MAX_MEASUREMENTS, MAX_READING, CaseTask, Tool
 from voiceenv.v1 import observation_pb2 as pb
 from voiceenv.verdicts import CLASSIFY
 
@@ -11,17 +13,20 @@ _WHAT_IS_FAKE = {
 }
 
 
-def prompt(task: CaseTask) -> str:
+def prompt(task: CaseTask, tools: Iterable[Tool]) -> str:
     """Explains the readings, the prices and net skill. It asks for nothing that the reward does not pay for.
 
-    A chat sends it again with every request, so it leaves the tools to the observation, which has their prices.
+    A chat sends it again with every request, so it describes only a user's own tools. For the built-in ones, the
+    price and the accuracy in the observation are all that a choice needs.
     """
+    own_tools = "".join(f"{tool.name}: {tool.description}\n" for tool in tools if tool.name not in DEFAULT_PRICES)
     return (
         f"Decide whether a call is real (label 0) or fake (label 1). Both are equally likely. "
         f"{_WHAT_IS_FAKE[task.fake]}\n"
         f"{MEASURE} buys one tool's reading of one segment, up to {MAX_MEASUREMENTS} in all. "
         f"A reading is a natural log likelihood ratio from -{MAX_READING:g} to +{MAX_READING:g}: above 0 points to "
         "fake, below 0 to real. Readings of one call tend to err together.\n"
+        f"{own_tools}"
         f"End with {CLASSIFY} at any time. You earn net skill = 1 - 4(p - y)^2 - spent, where p is your probability "
         "of fake and y is the true label. Before prices, sure and right is 1, confidence 0.5 is 0, sure and wrong is "
         "-3, and no verdict is -1. Buy a reading only if it is worth its price, and state your true confidence."
