@@ -14,7 +14,7 @@ from agent_client.agents.base import Agent
 from agent_client.evaluation.folder import RunFolder
 from agent_client.evaluation.log_lines import log_lines, one_line
 from agent_client.evaluation.run import Run
-from agent_client.evaluation.transcripts import FAILED, EpisodeKey, Transcript
+from agent_client.evaluation.transcripts import FAILED, FORFEITED, EpisodeKey, Transcript, forfeit_cause
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -110,3 +110,25 @@ class EpisodeLog:
     def _print(self, lines: str) -> None:
         with self._bar.above(self._stream) as stream:
             print(lines, file=stream, flush=True)
+
+
+class EpisodeSink:
+    """Saves, logs and counts each episode as it ends."""
+
+    def __init__(
+        self, agents: Sequence[Agent], folder: RunFolder | None, log: EpisodeLog | None, bar: ProgressBar
+    ) -> None:
+        self._folder, self._log, self._bar = folder, log, bar
+        self._cheap_to_replay = {agent.name for agent in agents if agent.reference}
+        self._have_forfeited: set[str] = set()
+
+    def add(self, record: Transcript) -> None:
+        agent = record["agent"]
+        if self._folder:
+            self._folder.append(record, durable=agent not in self._cheap_to_replay)
+        if self._log:
+            self._log.add(record)
+        if record["status"] == FORFEITED and agent not in self._have_forfeited:
+            self._have_forfeited.add(agent)
+            self._bar.say(f"First forfeit of {agent}: {forfeit_cause(record)}")
+        self._bar.add(record)

@@ -1,19 +1,26 @@
-"""The flags of voiceenv eval, compare and grade."""
+"""The flags of voiceenv eval, compare, leaderboard and grade."""
 
 import json
+import math
 import os
 import sys
+from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from voiceenv.errors import SetupError
 from voiceenv.limits import MAX_SEED
 from voiceenv_cli.server_options import Data
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of the table.")]
 _LLM = "Language models"
+
+
+def _llm_option(text: str, metavar: str | None = None) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel=_LLM)
 
 
 def evaluate(
@@ -31,7 +38,7 @@ def evaluate(
         list[str] | None, Option(help="Repeatable. By default VOICE_TASK, or else the whole suite.")
     ] = None,
     episodes: Annotated[
-        int | None, Option(min=1, max=10**7, help="For each agent and task. By default one pass of the split.")
+        int | None, Option(min=1, max=10**7, help="For each agent and task. By default enough to cover the split.")
     ] = None,
     seed: Annotated[int, Option(min=0, max=MAX_SEED, help="The first seed; the rest follow it.")] = 0,
     split: Annotated[str, Option(help="The part of the dataset to play.")] = "test",
@@ -41,38 +48,72 @@ def evaluate(
         Option(help="An env service's HOST:PORT or a gateway's URL. By default ENV_SERVER_URL, or its own services."),
     ] = None,
     out: Annotated[
-        Path | None, Option(help="Keep transcripts, CSV and a report in this folder, or go on with the run in it.")
+        Path | None,
+        Option(help="Keep transcripts, CSV and a report in this folder, or resume or extend the run in it."),
     ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Play every episode again. The folder's earlier run is moved into a subfolder.")
+    ] = False,
     concurrency: Annotated[int, Option(min=1, max=1024, help="Episodes at once, for a model or your own agent.")] = 8,
+    timeout: Annotated[
+        float, Option(help="Seconds for each request to a model, and for each step of your own agent.")
+    ] = 120.0,
+    fail_under: Annotated[
+        float | None, Option(help="Exit with status 1 if an agent's overall skill, or net skill in cases, is lower.")
+    ] = None,
     as_json: Json = False,
     log: Annotated[bool, Option("--log", help="Print each episode as START, STEP and END lines.")] = False,
-    model: Annotated[str | None, Option(help="By default MODEL_NAME.", rich_help_panel=_LLM)] = None,
-    api_base_url: Annotated[str | None, Option(help="By default API_BASE_URL.", rich_help_panel=_LLM)] = None,
-    temperature: Annotated[float, Option(help="For sampling.", rich_help_panel=_LLM)] = 0.0,
+    model: Annotated[list[str] | None, _llm_option("Repeatable. By default MODEL_NAME.")] = None,
+    api_base_url: Annotated[str | None, _llm_option("By default API_BASE_URL.")] = None,
+    api_key_env: Annotated[str | None, _llm_option("The environment variable that holds the key.", "NAME")] = None,
+    temperature: Annotated[str, _llm_option("A number, or none to leave it out.")] = "0",
     max_tokens: Annotated[
         int | None, Option(min=1, help="For each reply. By default the endpoint's limit.", rich_help_panel=_LLM)
+    ] = None,
+    extra_body: Annotated[
+        str | None, _llm_option("Fields to add to every request, as a JSON object. null removes a field.", "JSON")
     ] = None,
     no_tools: Annotated[
         bool, Option("--no-tools", help="Ask for JSON replies without trying tool calls.", rich_help_panel=_LLM)
     ] = False,
-    timeout: Annotated[float, Option(help="Seconds for each request.", rich_help_panel=_LLM)] = 120.0,
     retries: Annotated[int, Option(min=0, max=100, help="After a 429, a 5xx or a time-out.", rich_help_panel=_LLM)] = 5,
+    price: Annotated[
+        list[str] | None,
+        _llm_option("The prices of a million tokens, as IN,OUT or IN,OUT,CACHED. With several models, MODEL=IN,OUT."),
+    ] = None,
 ) -> None:
     """Play agents on the tasks, and show who can tell human from synthetic."""
-    names = list(dict.fromkeys(agent or ()))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More threads only slow down matrices this small.
+    if fail_under is not None and not math.isfinite(fail_under):
+        raise SetupError(f"--fail-under is {fail_under}; it must be a number, such as 0.2", field="fail_under")
 
-    from agent_client.agents.llm_settings import DEFAULT_BASE_URL, DEFAULT_MODEL, LlmSettings
+    from agent_client.agents import llm_settings
+    from agent_client.agents.catalogue import LANGUAGE_MODELS
     from voiceenv_cli.evaluation_job import EvaluationJob
 
-    def llm() -> list[LlmSettings]:
-        where = (api_base_url or _setting("API_BASE_URL", DEFAULT_BASE_URL)).strip()
-        which = (model or _setting("MODEL_NAME", DEFAULT_MODEL)).strip()
-        return [LlmSettings(where, which, temperature, max_tokens, not no_tools, timeout, retries)]
+    if (model or price) and not LANGUAGE_MODELS.keys() & set(agent or ()):
+        print("--model and --price have no effect without --agent llm or --agent llm-scripted.", file=sys.stderr)
+
+    def llm() -> list[llm_settings.LlmSettings]:
+        return [
+            llm_settings.LlmSettings(
+                base_url=(api_base_url or _setting("API_BASE_URL", llm_settings.DEFAULT_BASE_URL)).strip(),
+                model=name.strip() or _setting("MODEL_NAME", llm_settings.DEFAULT_MODEL),
+                temperature=llm_settings.parse_temperature(temperature),
+                max_tokens=max_tokens,
+                tools=not no_tools,
+                timeout=timeout,
+                retries=retries,
+                api_key_env=api_key_env,
+                extra_body=llm_settings.parse_extra_body(extra_body),
+            )
+            for name in model or [""]
+        ]
 
     EvaluationJob(
-        agents=names,
+        agents=list(dict.fromkeys(agent or ())),
         llm=llm,
+        prices=price or [],
         suite=suite,
         tasks=[name.strip() for name in task or ()],
         default_tasks=[name.strip() for name in _setting("VOICE_TASK", "").split(",") if name.strip()],
@@ -82,7 +123,10 @@ def evaluate(
         data=data,
         target=target or (None if data else _setting("ENV_SERVER_URL", "") or None),
         out=out,
+        fresh=fresh,
         concurrency=concurrency,
+        timeout=timeout,
+        fail_under=fail_under,
         as_json=as_json,
         log=log,
     ).run()
@@ -96,16 +140,53 @@ def compare(
     first: Annotated[Path, Argument(help="A run folder.")],
     second: Annotated[Path, Argument(help="Another, or the same with two agents.")],
     agent: Annotated[list[str] | None, Option(help="Once for both runs, or twice: the first's, the second's.")] = None,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit with status 1 if the second is worse, or cannot be judged.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Pair two runs by seed, and say whether their skill differs by more than noise."""
     from agent_client.evaluation import comparison
     from agent_client.evaluation.folder import read_run
+    from agent_client.evaluation.gates import check_not_worse
     from voiceenv_cli.result_tables import comparison_tables
 
     runs = read_run(first), read_run(second)
     rows = comparison.compare(*runs, agent or ())
     print(json.dumps({"results": rows}, indent=2) if as_json else comparison_tables(rows, runs, (first, second)))
+    if fail_if_worse:
+        check_not_worse(runs, comparison.agent_pairs(*runs, agent or ()), rows)
+
+
+class Format(str, Enum):
+    """The forms in which a leaderboard can be printed."""
+
+    table = "table"
+    markdown = "markdown"
+    json = "json"
+    html = "html"
+
+
+def leaderboard(
+    runs: Annotated[list[Path], Argument(help="Run folders.")],
+    form: Annotated[Format, Option("--format", case_sensitive=False, help="The form to print it in.")] = Format.table,
+    as_json: Json = False,
+) -> None:
+    """Rank the agents of any number of runs, and say which ranks are ties."""
+    from agent_client.evaluation.folder import read_run
+    from agent_client.evaluation.leaderboard import leaderboards
+    from agent_client.evaluation.leaderboard_text import markdown
+    from agent_client.evaluation.report.leaderboard_page import leaderboard_page
+    from voiceenv_cli.result_tables import leaderboard_tables
+
+    distinct = {path.resolve(): path for path in runs}.values()
+    boards = leaderboards({str(path): read_run(path) for path in distinct})
+    if as_json or form is Format.json:
+        print(json.dumps({"leaderboards": boards}, indent=2))
+    else:
+        print(
+            {Format.table: leaderboard_tables, Format.markdown: markdown, Format.html: leaderboard_page}[form](boards)
+        )
 
 
 def grade(
@@ -135,4 +216,5 @@ def grade(
 def register(app: typer.Typer) -> None:
     app.command("eval")(evaluate)
     app.command()(compare)
+    app.command()(leaderboard)
     app.command()(grade)

@@ -1,39 +1,46 @@
 """Whether two agents differ by more than noise, on the very same episodes."""
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any
 
+from agent_client.evaluation.metrics import SIGNIFICANCE_LEVEL, PairedTest, holm, named_speakers
 from agent_client.evaluation.run import Run
-from agent_client.evaluation.summary import bounds, rounded, sample_of
+from agent_client.evaluation.summary import ALL_TASKS, bounds, rounded
 from agent_client.evaluation.transcripts import GradedEpisode
 from voiceenv.errors import SetupError, quoted, unknown
 
-ALL_TASKS = "all"
-LEVEL = 0.05
+
+class Finding(str, Enum):
+    """What a comparison shows. The values are those of the JSON."""
+
+    FIRST = "first is better"
+    SECOND = "second is better"
+    NOISE = "within noise"
+    TOO_FEW = "too few speakers"
+    FAILED = "not judged: episodes failed"
 
 
 def compare(first: Run, second: Run, agents: Sequence[str] = ()) -> list[dict[str, Any]]:
     """For each pair of agents, a row for each shared task and one for all. Differences are second less first."""
     check_comparable(first, second)
     rows = []
-    for left, right in _agent_pairs(first, second, agents):
-        tasks = {}
-        for task in first.settings.tasks:
-            ours, theirs = first.graded[left, task], second.graded[right, task]
-            if seeds := sorted(ours.keys() & theirs.keys()):
-                tasks[task] = [(ours[seed], theirs[seed]) for seed in seeds], len(ours.keys() ^ theirs.keys())
-        found = [_row(first, task, *tasks[task]) for task in tasks]
-        _adjust(found)
+    for pair in agent_pairs(first, second, agents):
+        left, right = pair
+        tasks = [t for t in first.settings.tasks if first.graded[left, t].keys() & second.graded[right, t].keys()]
+        found = [_row((first, second), pair, task, [task]) for task in tasks]
+        for row, p_value in zip(found, holm([row["p_value"] for row in found]), strict=True):
+            row["p_value"] = rounded(p_value)
         if len(found) > 1:
-            pooled = [pair for pairs, _ in tasks.values() for pair in pairs]
-            found.append(_row(first, ALL_TASKS, pooled, sum(unpaired for _, unpaired in tasks.values())))
-        rows += [{"first_agent": left, "second_agent": right} | row | {"finding": _finding(row)} for row in found]
+            shared = [task for task in first.settings.tasks if task in second.settings.tasks]
+            found.append(_row((first, second), pair, ALL_TASKS, shared))
+        rows += [row | {"finding": _finding(row)} for row in found]
     if not rows:
         raise SetupError("the runs share no graded episode: pairing needs the same task and seed in both")
     return rows
 
 
-def check_comparable(first: Run, second: Run) -> None:
+def check_comparable(first: Run, second: Run, names: str = "the runs") -> None:
     """Raise unless a task and a seed mean the same episode, under the same rules, in both runs."""
     ours, theirs = first.settings, second.settings
     shared_tasks = [task for task in ours.tasks if task in theirs.tasks]
@@ -44,10 +51,10 @@ def check_comparable(first: Run, second: Run) -> None:
         *(("rules_version", ours.rules_version_of(task), theirs.rules_version_of(task)) for task in shared_tasks),
     ):
         if a != b:
-            raise SetupError(f"the runs cannot be paired: one has {name} {quoted(a)}, the other {quoted(b)}")
+            raise SetupError(f"{names} cannot be paired: one has {name} {quoted(a)}, the other {quoted(b)}")
 
 
-def _agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[str, str]]:
+def agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[str, str]]:
     if len(agents) > 2:
         raise SetupError("give --agent once for both runs, or twice: for the first, then for the second", field="agent")
     if agents:
@@ -63,40 +70,44 @@ def _agent_pairs(first: Run, second: Run, agents: Sequence[str]) -> list[tuple[s
     raise SetupError("the runs have no agent in common; choose one of each with --agent FIRST --agent SECOND")
 
 
-def _row(run: Run, task: str, pairs: list[tuple[GradedEpisode, GradedEpisode]], unpaired: int) -> dict[str, Any]:
-    sample = sample_of([a for a, _ in pairs])
-    row: dict[str, Any] = {"task": task, "pairs": len(pairs), "unpaired": unpaired, "speakers": sample.speakers}
-    row["metric"] = run.headline
-    for name in run.main_metrics:
-        if name != "accuracy" and run.specs[run.settings.tasks[0]].metrics[name].may_be_absent:
-            continue
-        ours, theirs = (
-            [float(o.correct if name == "accuracy" else o.metrics[name]) for o in side]
-            for side in zip(*pairs, strict=True)
+def _row(runs: tuple[Run, Run], agents: tuple[str, str], name: str, tasks: Sequence[str]) -> dict[str, Any]:
+    """The comparison over some tasks, without its finding."""
+    sides: tuple[list[GradedEpisode], list[GradedEpisode]] = [], []
+    unpaired = failed = 0
+    for task in tasks:
+        ours, theirs = (run.graded[agent, task] for run, agent in zip(runs, agents, strict=True))
+        for seed in sorted(ours.keys() & theirs.keys()):
+            sides[0].append(ours[seed])
+            sides[1].append(theirs[seed])
+        unpaired += len(ours.keys() ^ theirs.keys())
+        failed += sum(
+            seed in other.settings.seeds
+            for run, other, agent in zip(runs, runs[::-1], agents, strict=True)
+            for seed in run.failed[agent, task]
         )
-        estimate, p = sample.difference([b - a for a, b in zip(ours, theirs, strict=True)])
-        row[name] = {
-            "first": rounded(sum(ours) / len(ours)),
-            "second": rounded(sum(theirs) / len(theirs)),
-            "difference": rounded(estimate.value),
-            "interval": bounds(estimate),
+    row: dict[str, Any] = {"first_agent": agents[0], "second_agent": agents[1], "task": name}
+    row |= {"pairs": len(sides[0]), "unpaired": unpaired, "errors": failed, "speakers": named_speakers(sides[0])}
+    row["metric"] = runs[0].headline
+    optional = {metric.name for metric in runs[0].specs[tasks[0]].metrics.values() if metric.may_be_absent}
+    for metric in (metric for metric in runs[0].main_metrics if metric not in optional):
+        test = PairedTest(sides, metric)
+        found, p_value = test.difference(0, 1)
+        row[metric] = {
+            "first": rounded(test.means[0]),
+            "second": rounded(test.means[1]),
+            "difference": rounded(found.value),
+            "interval": bounds(found),
         }
-        if name == run.headline:
-            row["p_value"] = rounded(p)
+        if metric == row["metric"]:
+            row["p_value"] = rounded(p_value)
     return row
 
 
-def _adjust(rows: list[dict[str, Any]]) -> None:
-    """Adjust the p-values by Holm's method, because each task is another chance of a false finding."""
-    tested = sorted((row for row in rows if row["p_value"] is not None), key=lambda row: row["p_value"])
-    floor = 0.0
-    for rank, row in enumerate(tested):
-        row["p_value"] = floor = max(floor, min(1.0, round((len(tested) - rank) * row["p_value"], 10)))
-
-
-def _finding(row: dict[str, Any]) -> str:
+def _finding(row: dict[str, Any]) -> Finding:
+    if row["errors"]:
+        return Finding.FAILED
     if row["p_value"] is None:
-        return "too few speakers"
-    if row["p_value"] >= LEVEL:
-        return "within noise"
-    return "second is better" if row[row["metric"]]["difference"] > 0 else "first is better"
+        return Finding.TOO_FEW
+    if row["p_value"] >= SIGNIFICANCE_LEVEL:
+        return Finding.NOISE
+    return Finding.SECOND if row[row["metric"]]["difference"] > 0 else Finding.FIRST

@@ -25,7 +25,7 @@ def write_results(file: TextIO, results: Sequence[Result]) -> None:
             elif name != "intervals":
                 row[name] = value
         rows.append(row)
-    _write(file, list(rows[0]), rows)
+    _write(file, list(dict.fromkeys(name for row in rows for name in row)), rows)
 
 
 def write_episodes(file: TextIO, run: Run, records: Iterable[Transcript]) -> None:
@@ -33,8 +33,8 @@ def write_episodes(file: TextIO, run: Run, records: Iterable[Transcript]) -> Non
     metrics = dict.fromkeys(name for spec in run.specs.values() for name in spec.metrics)
     grade = [*metrics, "correct", *(["success", *run.components] if run.components else [])]
     verdict = ["label", "confidence", *(["segment"] if any(spec.prices for spec in run.specs.values()) else [])]
-    header = [*_IDENTITY, *grade, *verdict, *_DERIVED, *(f"clip_{name}" for name in columns)]
-    _write(file, header, map(_episode, records))
+    header = [*_IDENTITY, *grade, *verdict, *_DERIVED, *(f"clip_{name}" for name in columns), "model"]
+    _write(file, header, (_episode(record) | {"model": run.model(record["agent"])} for record in records))
 
 
 def _episode(record: Transcript) -> dict[str, Any]:

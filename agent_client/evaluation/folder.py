@@ -3,36 +3,49 @@
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from io import FileIO
+from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
 
 from agent_client.evaluation.run import Run, SavedSpec, Settings
 from agent_client.evaluation.transcripts import FAILED, EpisodeKey, Transcript, damaged_line, read_transcripts
-from voiceenv.errors import SetupError, quoted
+from agent_client.evaluation.usage import Prices
+from voiceenv.errors import ActionError, SetupError, quoted
 from voiceenv.games import CLASSIC, offline_spec
 
 # Format 2 added the case game. A classic run is still written as format 1, which the first release can read.
 FORMAT_VERSION = 2
 SETTINGS, TRANSCRIPTS = "run.json", "transcripts.jsonl"
-RESULTS, EPISODES, REPORT = "results.csv", "episodes.csv", "report.html"
+OUTPUTS = "results.csv", "overall.csv", "episodes.csv", "report.html", "asvspoof5"
+RESULTS, OVERALL, EPISODES, REPORT, ASVSPOOF = OUTPUTS
 
 
 def read_run(folder: Path) -> Run:
     """Open a run folder for reading. Another process may still be writing to it."""
-    run = _read_settings(folder)
+    run = read_settings(folder)
     for number, record in read_transcripts(folder / TRANSCRIPTS):
-        try:
-            if record is not None:
+        if record is not None:
+            with _reading_line(folder, number):
                 run.add(record)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise damaged_line(folder / TRANSCRIPTS, number, error) from error
     return run
 
 
-def _read_settings(folder: Path) -> Run:
+@contextmanager
+def _reading_line(folder: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, ActionError) as error:
+        raise damaged_line(folder / TRANSCRIPTS, number, error) from error
+
+
+def read_settings(folder: Path) -> Run:
+    """Open a run folder without reading its episodes."""
     path = folder / SETTINGS
     try:
         saved = json.loads(path.read_bytes())
@@ -43,6 +56,7 @@ def _read_settings(folder: Path) -> Run:
             raise ValueError("it names no episodes")
         run = Run(settings, dict(saved["dataset"]), {task: _saved_spec(saved, task) for task in settings.tasks})
         run.frontier = {task: [(float(x), float(y)) for x, y in xy] for task, xy in saved.get("frontier", {}).items()}
+        run.prices = {model: Prices(*map(float, prices)) for model, prices in saved.get("prices", {}).items()}
         return run
     except (FileNotFoundError, NotADirectoryError):
         raise SetupError(f"{folder} is not a run folder: it has no {SETTINGS}; make one with eval --out") from None
@@ -62,17 +76,31 @@ def _saved_spec(saved: dict[str, Any], task: str) -> SavedSpec:
 class RunFolder:
     """A run folder that is locked for writing by this process, until it is closed or the process ends."""
 
-    def __init__(self, path: Path, run: Run) -> None:
-        """Open or create the folder, and add to `run` the episodes that it already holds for the same settings."""
+    def __init__(self, path: Path, run: Run, *, fresh: bool = False, reuse_from: Sequence[Path] = ()) -> None:
+        """Open or create the folder, and add to `run` the episodes that it already holds for the same settings.
+
+        With `fresh`, an earlier run is first moved into a subfolder, which `previous` then names. Otherwise a folder
+        that is new takes what episodes it can from the runs in `reuse_from`.
+        """
         self.path, self.run = path, run
+        self.previous: Path | None = None
         with self._writing():
             path.mkdir(parents=True, exist_ok=True)
             self._check_unused()
-            self._file = open(path / TRANSCRIPTS, "a+b", buffering=0)  # noqa: SIM115
+            self._file = self._open_transcripts()
         try:
             with self._writing():
                 self._lock()
-                self._resume()
+                if fresh and os.fstat(self._file.fileno()).st_size:
+                    self._set_aside()
+                if (path / SETTINGS).exists():
+                    self._resume()
+                    self.save_settings()
+                else:
+                    reusable = [] if fresh else self._take_episodes(reuse_from)
+                    self.save_settings()
+                    for record in reusable:
+                        self.append(record, durable=False)
         except BaseException:
             self.close()
             raise
@@ -104,8 +132,9 @@ class RunFolder:
     @contextmanager
     def replacing(self, name: str) -> Iterator[TextIO]:
         """Write a file atomically, so that a reader never sees a part of it."""
-        draft = self.path / f".{name}.part"
+        draft = self.path / ".writing.part"
         with self._writing():
+            (self.path / name).parent.mkdir(exist_ok=True)
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 yield file
                 file.flush()
@@ -117,9 +146,9 @@ class RunFolder:
 
     def _check_unused(self) -> None:
         if not (self.path / SETTINGS).exists():
-            for name in (TRANSCRIPTS, RESULTS, EPISODES, REPORT):
+            for name in (TRANSCRIPTS, *OUTPUTS):
                 if (self.path / name).exists() and (self.path / name).stat().st_size:
-                    raise SetupError(f"{self.path} has a {name} but no {SETTINGS}; give another --out", field="out")
+                    raise SetupError(f"{self.path} has {name} but no {SETTINGS}; give another --out", field="out")
 
     def _lock(self) -> None:
         try:
@@ -127,30 +156,63 @@ class RunFolder:
         except BlockingIOError:
             raise SetupError(f"another run is writing to {self.path}; wait, or give another --out") from None
 
+    def _open_transcripts(self) -> FileIO:
+        return open(self.path / TRANSCRIPTS, "a+b", buffering=0)
+
+    def _set_aside(self) -> None:
+        """Move the run into a subfolder, where it is still a run folder that can be compared."""
+        self.previous = next(path for n in count(1) if not (path := self.path / f"previous-{n}").exists())
+        self.previous.mkdir()
+        shutil.copy(self.path / SETTINGS, self.previous)  # Whenever this is interrupted, the episodes have settings.
+        for name in (*OUTPUTS, TRANSCRIPTS):
+            if (self.path / name).exists():
+                (self.path / name).rename(self.previous / name)
+        (self.path / SETTINGS).unlink()
+        self._file.close()
+        self._file = self._open_transcripts()
+        self._lock()
+
+    def _take_episodes(self, folders: Sequence[Path]) -> list[Transcript]:
+        """Add to the run the graded episodes of other folders that it lacks, and return their transcripts."""
+        run, taken = self.run, []
+        for folder in folders:
+            for number, record in read_transcripts(folder / TRANSCRIPTS):
+                with _reading_line(folder, number):
+                    if record is None or record["status"] == FAILED or record["seed"] not in run.settings.seeds:
+                        continue
+                    if record["seed"] not in run.graded[record["agent"], record["task"]]:
+                        run.add(record)
+                        taken.append(record)
+        return taken
+
     def _resume(self) -> None:
-        run = self.run
-        if (self.path / SETTINGS).exists():
-            saved = read_run(self.path)
-            difference = next(_differences(asdict(saved.settings), asdict(run.settings)), None)
-            if not difference:
-                self._end_last_line()
-                run.graded, run.failed, run.frontier = saved.graded, saved.failed, saved.frontier
-                return
-            if any(graded for (agent, _), graded in saved.graded.items() if agent not in saved.settings.baselines):
-                raise SetupError(f"{self.path} holds a run with {difference}; use its settings, or another --out")
-            # Only baselines have grades, so starting again loses nothing. This lets a user correct a misspelt model.
-            for name in (RESULTS, EPISODES, REPORT):
-                (self.path / name).unlink(missing_ok=True)
-            self._file.truncate(0)
-        self.save_settings()
+        run, saved = self.run, read_run(self.path)
+        extended = replace(saved.settings, episodes=max(saved.settings.episodes, run.settings.episodes))
+        difference = next(_differences(asdict(extended), asdict(run.settings)), None)
+        if not difference:
+            self._end_last_line()
+            run.graded, run.failed, run.usage = saved.graded, saved.failed, saved.usage
+            run.prices = saved.prices | run.prices
+            if extended == saved.settings:  # The frontier is measured on the run's seeds.
+                run.frontier = saved.frontier
+            return
+        if any(graded for (agent, _), graded in saved.graded.items() if agent not in saved.settings.baselines):
+            raise SetupError(f"{self.path} holds a run with {difference}; use its settings, --fresh, or another --out")
+        # Only baselines have grades, so starting again loses nothing. This lets a user correct a misspelt model.
+        for path in (self.path / name for name in OUTPUTS):
+            for file in path.glob("*.tsv") if path.is_dir() else [path]:
+                file.unlink(missing_ok=True)
+        self._file.truncate(0)
 
     def save_settings(self) -> None:
         """Write run.json from the run as it is now."""
         saved = {
             "format_version": 1 if self.run.game == CLASSIC else FORMAT_VERSION,
+            "voiceenv_version": version("voiceenv"),
             "settings": self.run.settings.to_json(),
             "dataset": self.run.dataset,
             "specs": {task: spec.to_json() for task, spec in self.run.specs.items()},
+            "prices": self.run.prices,
             "frontier": self.run.frontier,
         }
         with self.replacing(SETTINGS) as file:

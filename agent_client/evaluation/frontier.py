@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from agent_client.agents.base import Agent
 from agent_client.async_client import AsyncClient
+from agent_client.evaluation.metrics import estimate
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.runner import Runner
-from agent_client.evaluation.summary import rounded, sample_of
+from agent_client.evaluation.summary import rounded
 from voiceenv.specs import TaskSpec
 
 
@@ -27,6 +28,5 @@ async def _play_plan(client: AsyncClient, spec: TaskSpec, run: Run, plan: Agent)
     trial = Run(replace(run.settings, tasks=[spec.name]), run.dataset, run.specs)
     await Runner(client, [spec], trial, lambda _: None, 1, keep_text=False).play_prepared(plan)
     episodes = trial.episodes(plan.name, spec.name)
-    sample = sample_of(episodes)
-    spent, skill = (sample.mean([e.metrics[name] for e in episodes], -100, 100).value for name in ("spent", "skill"))
+    spent, skill = (estimate(episodes, name).value for name in ("spent", "skill"))
     return rounded(spent) or 0.0, rounded(skill) or 0.0

@@ -2,16 +2,28 @@
 
 from collections.abc import Sequence
 
+from agent_client.evaluation.asvspoof import asvspoof_files
 from agent_client.evaluation.csv_export import write_episodes, write_results
-from agent_client.evaluation.folder import EPISODES, REPORT, RESULTS, RunFolder
-from agent_client.evaluation.report.page import page
+from agent_client.evaluation.folder import ASVSPOOF, EPISODES, OVERALL, REPORT, RESULTS, RunFolder
+from agent_client.evaluation.report.page import report_page
 from agent_client.evaluation.summary import Result
 
 
-def write_outputs(folder: RunFolder, results: Sequence[Result]) -> None:
+def write_outputs(folder: RunFolder, results: Sequence[Result], overall: Sequence[Result]) -> None:
+    run = folder.run
     with folder.replacing(RESULTS) as file:
         write_results(file, results)
+    with folder.replacing(OVERALL) as file:
+        write_results(file, [result | _usage_columns(folder, result["agent"]) for result in overall])
     with folder.replacing(EPISODES) as file:
-        write_episodes(file, folder.run, folder.transcripts())
+        write_episodes(file, run, folder.transcripts())
+    for name, text in asvspoof_files(run):
+        with folder.replacing(f"{ASVSPOOF}/{name}") as file:
+            file.write(text)
     with folder.replacing(REPORT) as file:
-        file.write(page(folder.run, results, folder.transcripts()))
+        file.write(report_page(run, results, overall, folder.transcripts()))
+
+
+def _usage_columns(folder: RunFolder, agent: str) -> dict[str, object]:
+    usage = folder.run.usage_summary(agent) or {}
+    return {f"usage_{name}": "; ".join(x) if isinstance(x, (list, dict)) else x for name, x in usage.items()}

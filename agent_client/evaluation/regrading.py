@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.run import with_accuracy
 from agent_client.evaluation.summary import rounded
 from agent_client.evaluation.transcripts import (
@@ -55,6 +56,7 @@ class Regrading:
         self._path, self._grader, self._retry_policy = path, grader, RetryPolicy(None)
         self.torn_line: int | None = None
         self._failed: set[tuple[str, str, int]] = set()
+        self._models: dict[str, str] = {}
         self._metrics: dict[str, None] = {}  # The keys are the names that the grades have had, in order.
         self.episodes: list[dict[str, Any]] = []
         pending = self._trajectories()
@@ -78,7 +80,7 @@ class Regrading:
         return [
             {"agent": agent, "task": task, "episodes": len(found), "errors": errors[agent, task]}
             | {name: _mean(found, name) for name in self.metrics}
-            | {"changed": sum(episode["changed"] for episode in found)}
+            | {"changed": sum(episode["changed"] for episode in found), "model": self._models.get(agent)}
             for (agent, task), found in cells.items()
         ]
 
@@ -96,10 +98,13 @@ class Regrading:
                 key = str(record["agent"]), str(record["task"])[:_LONGEST_NAME], record["seed"]
                 if type(key[2]) is not int:
                     raise ValueError(f"seed is {quoted(key[2])}; it must be an integer")
+                if record.get("model"):
+                    self._models[key[0]] = str(record["model"])
                 if record.get("status") == FAILED:
                     self._failed.add(key)
                     continue
                 saved = {"line": number, **dict(zip(("agent", "task", "seed"), key, strict=True))}
+                saved["true_label"] = true_label_of(record)
                 saved["numbers"] = {name: _number(value) for name, value in record.items()}
                 yield saved, pb.GradeRequest(trajectories=[_trajectory(record)]).SerializeToString()
             except (LookupError, TypeError, ValueError, AttributeError, VoiceEnvError) as error:
@@ -131,9 +136,11 @@ def _differs(saved: float | None, new: float | None) -> bool:
 
 
 def _mean(episodes: list[dict[str, Any]], metric: str) -> float | None:
+    """The mean of a metric, in which the two classes weigh the same."""
     field = "correct" if metric == "accuracy" else metric
-    values = [episode[field] for episode in episodes if episode.get(field) is not None]
-    return rounded(sum(values) / len(values)) if values else None
+    present = [episode for episode in episodes if episode.get(field) is not None]
+    sample = ClusteredSample([episode["true_label"] for episode in present], [""] * len(present))
+    return rounded(sample.mean([episode[field] for episode in present]).value)
 
 
 def _number(value: object) -> float | None:

@@ -1,11 +1,12 @@
 """A run: its settings, and the episodes that have been played so far."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from agent_client.evaluation.transcripts import FAILED, EpisodeKey, GradedEpisode, Transcript, read_graded
+from agent_client.evaluation.usage import Prices, UsageTotals
 from voiceenv.errors import quoted
 from voiceenv.specs import MetricSpec, TaskSpec
 from voiceenv.v1.grader_pb2 import Components
@@ -91,6 +92,11 @@ def with_accuracy(metrics: Iterable[str]) -> list[str]:
     return [name for metric in metrics for name in ((metric, "accuracy") if metric == "skill" else (metric,))]
 
 
+def agent_title(agent: str, model: str | None) -> str:
+    """An agent's name for tables, which includes its model's name if it has one."""
+    return f"{agent} ({model})" if model and not agent.endswith(f" ({model})") else agent
+
+
 class Run:
     """The settings of a run and its episodes, which `graded` and `failed` hold by (agent, task) and then by seed."""
 
@@ -99,6 +105,9 @@ class Run:
         self.graded: dict[tuple[str, str], dict[int, GradedEpisode]] = defaultdict(dict)
         self.failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # The values are the causes.
         self.frontier: dict[str, list[tuple[float, float]]] = {}  # For each task, (spent, skill) of fixed plans.
+        self.played_now: Counter[tuple[str, str]] = Counter()  # The graded episodes that this process played.
+        self.usage: dict[str, UsageTotals] = defaultdict(UsageTotals)  # By agent.
+        self.prices: dict[str, Prices] = {}  # By model. They are not settings, so they can be given afterwards.
         self._clips: dict[str, dict[str, str]] = {}
 
     @property
@@ -128,6 +137,9 @@ class Run:
             raise ValueError("its seed is not an integer")
         if record["task"] not in self.specs:
             raise ValueError(f"its task {quoted(record['task'])} is not one of the run's")
+        if seed not in self.settings.seeds:  # A run that is being read may have been extended meanwhile.
+            return
+        self.usage[record["agent"]].add(record)
         if seed in self.graded[cell]:
             return
         if record["status"] == FAILED:
@@ -140,7 +152,15 @@ class Run:
         """An agent's graded episodes in the order of the tasks and seeds, whatever order they finished in."""
         return [episode for task in tasks for _, episode in sorted(self.graded[agent, task].items())]
 
+    def missing(self, agent: str, *tasks: str) -> int:
+        """How many of an agent's episodes have no grade, in the given tasks or else in all."""
+        return sum(self.settings.episodes - len(self.graded[agent, task]) for task in tasks or self.settings.tasks)
+
+    def model(self, agent: str) -> str | None:
+        return self.settings.agents.get(agent, {}).get("model")
+
     def title(self, agent: str) -> str:
-        """The agent's name, followed by its model's if it has one."""
-        model = self.settings.agents.get(agent, {}).get("model")
-        return f"{agent} ({model})" if model else agent
+        return agent_title(agent, self.model(agent))
+
+    def usage_summary(self, agent: str) -> dict[str, Any] | None:
+        return self.usage[agent].summary(self.prices.get(self.model(agent) or ""))

@@ -61,7 +61,7 @@ def _describe_dataset(dataset: pb.DatasetSummary, spec: TaskSpec, split_name: st
     if not spec.case:  # The summary counts the clips of the classic tables.
         [split] = [split for split in dataset.splits if split.name == split_name]
         about |= {"real_clips": split.real_clips, "fake_clips": split.fake_clips}
-    return about | {"pass_length": spec.splits[split_name]}
+    return about | {"pass_length": spec.splits[split_name], "warnings": list(spec.dataset_warnings)}
 
 
 class Runner:
@@ -120,6 +120,7 @@ class Runner:
             record = await self._play_episode(agent, key)
             self._failures_in_a_row = self._failures_in_a_row + 1 if record["status"] == FAILED else 0
             self._run.add(record)
+            self._run.played_now[key[:2]] += record["status"] != FAILED
             self._on_episode(record)
 
     async def _play_episode(self, agent: Agent, key: EpisodeKey) -> Transcript:
@@ -132,10 +133,10 @@ class Runner:
         try:
             await agent.play(recorder)
         except AgentFailure as failure:
-            return make_transcript(key, recorder, str(failure))
+            return make_transcript(key, self._run.model(agent.name), recorder, str(failure))
         if not recorder.done:
             await recorder.forfeit()
         if recorder.info["rules_version"] != spec.rules_version:
             message = f"the server's rules for {task} changed from version {spec.rules_version} during the run"
             raise RequestError(message, "RULES_VERSION_MISMATCH", "rules_version")
-        return make_transcript(key, recorder, None)
+        return make_transcript(key, self._run.model(agent.name), recorder, None)

@@ -22,9 +22,11 @@ EpisodeKey = tuple[str, str, int]  # The agent, the task and the seed.
 VERDICT, TRUNCATED, FORFEITED, FAILED = STATUSES = "verdict", "truncated", "forfeited", "failed"
 
 
-def make_transcript(key: EpisodeKey, recorder: EpisodeRecorder, failure: str | None) -> Transcript:
+def make_transcript(key: EpisodeKey, model: str | None, recorder: EpisodeRecorder, failure: str | None) -> Transcript:
     """The transcript of an episode that is over, or of one that failed for the given cause."""
     record: Transcript = dict(zip(("agent", "task", "seed"), key, strict=True))
+    if model:
+        record["model"] = model
     if failure is not None:
         return record | {"status": FAILED, "error": failure} | recorder.record()
     info = recorder.info
@@ -77,6 +79,10 @@ class GradedEpisode(NamedTuple):
     sample_id: str
     cluster: str  # The speaker's key, or the clip's own where no speaker is named.
     clip: dict[str, str]
+
+    @property
+    def has_named_speaker(self) -> bool:
+        return bool(self.clip.get("speaker", "").strip()) and self.clip.get("speaker_is_named") != "no"
 
     @property
     def clip_label(self) -> str:

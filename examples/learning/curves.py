@@ -20,10 +20,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from policy_gradient import EPISODES, Trial, evaluate, train
 
-# Private to voiceenv, and used here so that the intervals are the very ones of `voiceenv eval`.
+# Private to voiceenv, and used here so that the intervals follow the method of `voiceenv eval`.
 from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.intervals import ClusteredSample
-from agent_client.evaluation.summary import SKILL_RANGE
 from voiceenv.speakers import speaker_of
 
 TASKS = ("clean_detection", "realtime_detection", "streaming_detection")
@@ -69,7 +68,7 @@ def print_tables(curves: Curves, agents: References) -> None:
             sample = ClusteredSample(
                 trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips]
             )
-            skill, *bounds = sample.mean(trial.skill, *SKILL_RANGE)
+            skill, *bounds = sample.mean(trial.skill)
             known = None if None in bounds else bounds
             rows.append((f"trained on `{reward}`", skill, known, trial.correct.mean(), trial.score.mean()))
         for name, skill, known, accuracy, score in rows:

@@ -1,1 +1,1 @@
-"""A run as one HTML file that needs nothing else."""
+"""The HTML report of a run, and the page of a leaderboard. Each is one file that loads nothing else."""

@@ -1,10 +1,15 @@
 "use strict";
 // Text from a model or a dataset enters the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const { lines, episodes } = JSON.parse(byId("data").textContent);
+const { lines, episodes, leftOut, titles, metric } = JSON.parse(byId("data").textContent);
+const TITLES = new Map(titles);
 const CLASSES = ["real", "fake"];
-const PAGE = 25;
+const FILTERS = ["agent", "task", "ending", "generator"];
+const PAGE_SIZE = 25;
+const menus = [...document.querySelectorAll("select")];
 let matching = [];
+let matchingLeftOut = 0;
+let listedFor = null;
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -13,15 +18,10 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function ending(episode) {
-  if (episode.status === "verdict") return episode.correct ? "right" : "wrong";
-  return episode.status === "failed" ? "failed" : "no verdict";
-}
-
-function story(episode) {
+function outcomeInWords(episode) {
   if (episode.status === "failed") return "not scored";
   const graded = CLASSES[episode.true_label];
-  let truth = `was ${episode.kind ?? graded}${episode.generator ? ` (${episode.generator})` : ""}`;
+  let truth = `was ${episode.kind ?? graded}${episode.generator === "(none)" ? "" : ` (${episode.generator})`}`;
   if ((episode.kind ?? graded) !== graded) truth += `, mislabelled ${graded} on purpose`;
   if (episode.status !== "verdict") return `${episode.status}, ${truth}`;
   return `said ${CLASSES[episode.label]} at ${(100 * episode.confidence).toFixed(0)}%, ${truth}`;
@@ -30,20 +30,26 @@ function story(episode) {
 function transcript(episode) {
   const shown = (numbers) => element("pre", "", numbers.map((number) => lines[number]).join("\n"));
   const body = element("div", "", element("p", "quiet", lines[episode.clip]), shown(episode.opening));
-  for (const [action, reward, news, reply, error] of episode.steps) {
-    body.append(element("h4", "", `${lines[action]} · ${reward === null ? "refused" : `reward ${reward.toFixed(2)}`}`));
+  for (const [action, reward, newLines, reply, error] of episode.steps) {
+    body.append(element("h4", "", `${lines[action]} · ${reward === null ? "refused" : `reward ${reward}`}`));
     if (reply) body.append(element("pre", "said", reply));
-    body.append(error ? element("pre", "error", error) : shown(news));
+    body.append(error ? element("pre", "error", error) : shown(newLines));
   }
   if (episode.reasoning) body.append(element("h4", "", "Reasoning"), element("pre", "said", episode.reasoning));
   if (episode.status === "failed") body.append(element("pre", "error", episode.error));
-  else body.append(element("p", "quiet", lines[episode.components]));
+  else body.append(element("p", "quiet", lines[episode.metrics]));
   return body;
 }
 
 function row(episode) {
-  const cells = [`${episode.task}, seed ${episode.seed}`, story(episode), "skill" in episode ? `skill ${episode.skill.toFixed(2)}` : ""];
-  const summary = element("summary", "", element("b", ending(episode), ending(episode)), ...cells.map((cell) => element("span", "", cell)));
+  const summary = element(
+    "summary",
+    "",
+    element("b", episode.ending, episode.ending),
+    element("span", "who", `${TITLES.get(episode.agent)} · ${episode.task}, seed ${episode.seed}`),
+    element("span", "what", outcomeInWords(episode)),
+    element("span", "value", "headline" in episode ? `${metric} ${episode.headline.toFixed(2)}` : ""),
+  );
   const details = element("details", "", summary);
   details.addEventListener("toggle", () => details.append(transcript(episode)), { once: true });
   return details;
@@ -51,26 +57,42 @@ function row(episode) {
 
 function showMore() {
   const list = byId("list");
-  list.append(...matching.slice(list.children.length, list.children.length + PAGE).map(row));
-  byId("count").textContent = `${list.children.length} of ${matching.length}`;
+  list.append(...matching.slice(list.children.length, list.children.length + PAGE_SIZE).map(row));
+  const count = (number) => number.toLocaleString("en");
+  const rest = matchingLeftOut ? `; ${count(matchingLeftOut)} of them are only in transcripts.jsonl` : "";
+  byId("count").textContent = `${count(list.children.length)} of ${count(matching.length + matchingLeftOut)}${rest}`;
   byId("more").hidden = list.children.length === matching.length;
 }
 
-function filter() {
-  const allows = (id, value) => (id !== "agent" && byId(id).selectedIndex === 0) || byId(id).value === value;
-  matching = episodes.filter((e) => allows("agent", e.agent) && allows("task", e.task) && allows("ending", ending(e)));
+function listEpisodes() {
+  const chosen = FILTERS.map((id) => [id, byId(id)?.value]).filter(([, value]) => value);
+  if (listedFor === JSON.stringify(chosen)) return;
+  listedFor = JSON.stringify(chosen);
+  const matches = (episode) => chosen.every(([id, value]) => episode[id] === value);
+  matching = episodes.filter(matches);
+  matchingLeftOut = leftOut.filter(matches).reduce((sum, kind) => sum + kind.count, 0);
   byId("list").replaceChildren();
   showMore();
 }
 
-function chooseView() {
+// The address holds the state of every menu, so Back, Forward, a reload and a shared link all show the same page.
+function showAddress() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  for (const menu of menus) {
+    menu.selectedIndex = Math.max(0, [...menu.options].findIndex((option) => option.value === state.get(menu.id)));
+  }
   for (const part of document.querySelectorAll("[data-view]")) {
     part.hidden = part.dataset.view !== byId("view").value || ("by" in part.dataset && part.dataset.by !== byId("by").value);
   }
+  listEpisodes();
 }
 
-for (const id of ["agent", "task", "ending"]) byId(id).addEventListener("change", filter);
-for (const id of ["view", "by"]) byId(id)?.addEventListener("change", chooseView);
+function saveMenus() {
+  location.hash = new URLSearchParams(menus.filter((menu) => menu.value).map((menu) => [menu.id, menu.value]));
+  showAddress();
+}
+
+for (const menu of menus) menu.addEventListener("change", saveMenus);
+for (const event of ["hashchange", "pageshow"]) window.addEventListener(event, showAddress);
 byId("more").addEventListener("click", showMore);
-filter();
-chooseView();
+showAddress();

@@ -1,4 +1,4 @@
-"""The report's plots, as SVG. A series takes its colour from its place among the agents."""
+"""The report's plots. They take their colours from the style sheet, so that they suit a light or a dark page."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,8 +10,8 @@ import numpy as np
 from agent_client.evaluation.detection import DetectionScores
 from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.intervals import Estimate
+from agent_client.evaluation.metrics import Episodes, stated_probabilities
 from agent_client.evaluation.report.markup import Markup, element
-from agent_client.evaluation.transcripts import VERDICT, GradedEpisode
 
 
 class Series(NamedTuple):
@@ -21,7 +21,7 @@ class Series(NamedTuple):
     style: str
 
 
-_SIDE, _LEFT, _TOP = 320, 56, 12  # Of a square plot, in pixels.
+_SIDE, _LEFT, _TOP = 320, 56, 12  # These are the size and the margins of a square plot, in pixels.
 _DET_TICKS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
 _DET_RANGE = (0.005, 0.995)
 _DET_POINTS = 400
@@ -31,47 +31,47 @@ def _svg(width: int, height: float, label: str, parts: Sequence[Markup]) -> Mark
     return element("svg", *parts, viewBox=f"0 0 {width} {height:.0f}", role="img", aria_label=label)
 
 
-def skill_plot(groups: Sequence[tuple[str, Sequence[tuple[Series, Estimate]]]]) -> Markup:
-    """A band for each group, with a dot and an interval for each agent."""
-    left, right, row = 190, 1040, 17
-    ends = [x for _, entries in groups for _, estimate in entries for x in estimate if x is not None]
-    lowest = min([-0.1, *ends])
-    tick = 0.2 if lowest > -1.2 else 0.5
-    low = math.floor(lowest / tick) * tick
+class IntervalRow(NamedTuple):
+    """A row of an interval chart. An unranked one is drawn hollow."""
 
-    def x(skill: float | None) -> float:
-        return left + ((skill or 0) - low) / (1 - low) * (right - left)
+    series: Series
+    estimate: Estimate
+    ranked: bool
 
-    bands, marks, y = [], [], 8.0
-    for number, (name, entries) in enumerate(groups):
-        height = row * len(entries) + 12
-        bands.append(element("rect", x=0, y=y, width=1100, height=height, class_=f"band{number % 2}"))
-        bands.append(element("text", name, x=10, y=y + height / 2 + 5, class_="name"))
-        for place, ((agent, style), found) in enumerate(entries):
-            if found.value is None:
-                continue
-            at, value = y + 6 + row * (place + 0.5), format_value("skill", found.value)
-            start, end = (x(found.value),) * 2 if found.low is None else (x(found.low), x(found.high))
-            parts = (
-                element(
-                    "title", f"{agent}: {value} ({format_interval('skill', None if found.low is None else found[1:])})"
-                ),
-                element("line", x1=start, x2=end, y1=at, y2=at),
-                element("circle", cx=x(found.value), cy=at, r=4.5),
-                element("text", value, x=end + 9, y=at + 4),
-            )
-            marks.append(element("g", *parts, class_=style))
-        y += height
-    for step in range(round((1 - low) / tick) + 1):
-        skill = round(low + step * tick, 1) + 0.0
-        words = {0: "0 guessing", 1: "1 perfect"}.get(skill, f"{skill:g}")  # type: ignore[call-overload]
-        bands.append(element("line", x1=x(skill), x2=x(skill), y1=8, y2=y, class_="grid" if skill else "axis"))
-        bands.append(element("text", words, x=x(skill), y=y + 18, text_anchor="middle"))
-    return _svg(1100, y + 26, "Skill with 95% intervals", bands + marks)
+
+def interval_chart(metric: str, groups: Sequence[tuple[Markup, Sequence[IntervalRow]]]) -> Markup:
+    """A dot and an interval for each row, under the heading of its group, all on one scale.
+
+    It is laid out in HTML by percentages, so that its text keeps its size and can wrap at any width.
+    """
+    ends = [x for _, rows in groups for row in rows for x in row.estimate if x is not None]
+    ticks = _ticks(min([0, *ends]), max([0.1, *ends]))
+
+    def at(value: float) -> float:
+        return (value - ticks[0]) / (ticks[-1] - ticks[0])
+
+    grid = [element("u", style=f"left:{at(tick):.2%}", class_=None if tick else "zero") for tick in ticks]
+    axis = element(
+        "div", *(element("span", f"{tick:g}", style=f"left:{at(tick):.2%}") for tick in ticks), class_="ticks"
+    )
+    parts = []
+    for heading, rows in groups:
+        lines = []
+        for (agent, style), (value, low, high), ranked in rows:
+            marks = [] if value is None else [element("i", style=f"left:{at(value):.2%}")]
+            if low is not None and high is not None:
+                marks.insert(0, element("s", style=f"left:{at(low):.2%};width:{at(high) - at(low):.2%}"))
+            interval = format_interval(metric, None if low is None else (low, high))
+            track = element("div", *grid, *marks, class_="track", role="img", aria_label=interval, title=interval)
+            name = element("span", agent, "" if ranked else element("em", " unranked"), class_="name")
+            number = element("span", format_value(metric, value), class_="value")
+            lines.append(element("div", name, track, number, class_=f"row {style}{'' if ranked else ' unranked'}"))
+        parts.append(element("div", heading, *lines, element("div", axis, class_="row"), class_="band"))
+    return element("div", *parts, class_="chart")
 
 
 class _Square:
-    """Axes on which both rates run through the same `scale`, from 0 to 1."""
+    """A square plot of two rates. `scale` maps a rate to its position on either axis, from 0 to 1."""
 
     def __init__(self, scale: Callable[[float], float], ticks: Sequence[float], across: str, up: str) -> None:
         self._scale, bottom, right = scale, _TOP + _SIDE, _LEFT + _SIDE
@@ -83,11 +83,8 @@ class _Square:
                 element("text", f"{tick:.0%}", x=x, y=bottom + 16, text_anchor="middle"),
                 element("text", f"{tick:.0%}", x=_LEFT - 6, y=y + 4, text_anchor="end"),
             ]
-        self.parts += [
-            element("rect", x=_LEFT, y=_TOP, width=_SIDE, height=_SIDE, class_="grid"),
-            element("text", across, x=_LEFT + _SIDE / 2, y=bottom + 36, text_anchor="middle"),
-            element("text", up, transform=f"translate(12 {_TOP + _SIDE / 2}) rotate(-90)", text_anchor="middle"),
-        ]
+        self.parts.append(element("rect", x=_LEFT, y=_TOP, width=_SIDE, height=_SIDE, class_="grid"))
+        self.parts += _axis_titles(across, up)
 
     def at(self, across: float, up: float) -> tuple[float, float]:
         return _LEFT + _SIDE * self._scale(across), _TOP + _SIDE * (1 - self._scale(up))
@@ -100,42 +97,38 @@ class _Square:
         return _svg(_LEFT + _SIDE + 20, _TOP + _SIDE + 44, label, self.parts)
 
 
-def _scores(outcomes: Sequence[GradedEpisode]) -> tuple[DetectionScores, list[int]]:
-    verdicts = [o for o in outcomes if o.status == VERDICT]
-    truth = [o.truth for o in verdicts]
-    return DetectionScores(np.array([o.p_fake for o in verdicts]), np.array(truth, np.intp)), truth
-
-
-def reliability_plot(agents: Sequence[tuple[Series, Sequence[GradedEpisode]]]) -> Markup:
+def reliability_plot(agents: Sequence[tuple[Series, Episodes]]) -> Markup:
     plot = _Square(float, (0, 0.25, 0.5, 0.75, 1), "Stated probability of fake", "Share that were fake")
-    for (agent, style), outcomes in reversed(agents):
-        scores, truth = _scores(outcomes)
-        if truth:
-            size, stated, fake = (row[0] for row in scores.bins(np.ones((1, len(truth)))))
-            stated, fake = stated / size, fake / size
+    for (agent, style), episodes in reversed(agents):
+        sample, p_fake, truth = stated_probabilities(episodes)
+        if len(truth):
+            size, stated, fake = DetectionScores(p_fake, truth, sample.weights).bins()
+            used = size > 0
+            size, stated, fake = size[used], stated[used] / size[used], fake[used] / size[used]
             parts = [plot.line(stated.tolist(), fake.tolist())]
             for share, across, up in zip(size, stated, fake, strict=True):
                 x, y = plot.at(across, up)
-                title = f"{agent}: {share * len(truth):.0f} verdicts, stated {across:.0%}, fake {up:.0%}"
+                title = f"{agent}: {share:.0%} of its verdicts, stated {across:.0%}, fake {up:.0%}"
                 parts.append(element("circle", element("title", title), cx=x, cy=y, r=2 + 9 * math.sqrt(share)))
             plot.parts.append(element("g", *parts, class_=f"{style} soft"))
     return plot.svg("Reliability diagram")
 
 
 def _deviate(rate: float) -> float:
+    """A rate's position on the normal deviate scale of a DET plot."""
     low, high, at = map(NormalDist().inv_cdf, (*_DET_RANGE, min(max(rate, _DET_RANGE[0]), _DET_RANGE[1])))
     return (at - low) / (high - low)
 
 
-def det_plot(agents: Sequence[tuple[Series, Sequence[GradedEpisode]]]) -> Markup:
+def det_plot(agents: Sequence[tuple[Series, Episodes]]) -> Markup:
     plot = _Square(_deviate, _DET_TICKS, "Fakes accepted (false accept)", "Humans rejected (miss)")
-    for (agent, style), outcomes in reversed(agents):
-        scores, truth = _scores(outcomes)
-        if len(set(truth)) == 2:
-            miss, accept = (row[0] for row in scores.error_rates(np.ones((1, len(truth)))))
+    for (agent, style), episodes in reversed(agents):
+        sample, p_fake, truth = stated_probabilities(episodes)
+        if sample.classes == 2:
+            miss, accept = DetectionScores(p_fake, truth, sample.weights).error_rates()
             # Between tied probabilities the rates move in a straight line, which these axes bend.
-            way, stops = accept - miss, np.linspace(-1, 1, _DET_POINTS)
-            line = plot.line(np.interp(stops, way, accept).tolist(), np.interp(stops, way, miss).tolist())
+            position, stops = accept - miss, np.linspace(-1, 1, _DET_POINTS)
+            line = plot.line(np.interp(stops, position, accept).tolist(), np.interp(stops, position, miss).tolist())
             plot.parts.append(element("g", element("title", agent), line, class_=style))
     return plot.svg("Detection error trade-off")
 

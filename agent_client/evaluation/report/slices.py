@@ -3,34 +3,45 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from agent_client.evaluation.intervals import ClusteredSample
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.transcripts import GradedEpisode
 
-MAX_VALUES = 30  # Of one column. Rarer ones share a row.
+MAX_VALUES = 30  # The rarer values of a column share one row.
 MAX_COLUMNS = 20
 OTHERS = "(all others)"
 _FIRST = ("generator", "generator_seen", "channel", "label")
 
 
 def columns(run: Run) -> list[str]:
-    """Those that divide the clips into groups: not the same for all, and not different for each."""
-    clips = {id(o.clip): o.clip for cell in run.graded.values() for o in cell.values()}.values()
+    """The columns that divide the clips into groups. Their values are neither all the same nor all different."""
+    clips = {id(e.clip): e.clip for cell in run.graded.values() for e in cell.values()}.values()
     names = {name for clip in clips for name in clip} - {"id", "file", "segment_ids", "speaker_is_named"}
     useful = [name for name in names if 1 < len({clip.get(name, "") for clip in clips}) < max(len(clips), MAX_VALUES)]
     return sorted(useful, key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))[:MAX_COLUMNS]
 
 
 def sliced(agents: Sequence[Sequence[GradedEpisode]], column: str) -> dict[str, list[list[GradedEpisode]]]:
-    """For each value of a column, each agent's outcomes."""
-    counts = Counter(_value(o, column) for outcomes in agents for o in outcomes)
+    """For each value of a column, each agent's episodes."""
+    counts = Counter(_value(e, column) for episodes in agents for e in episodes)
     kept = set(sorted(counts, key=lambda value: (-counts[value], value))[:MAX_VALUES])
     groups: dict[str, list[list[GradedEpisode]]] = defaultdict(lambda: [[] for _ in agents])
-    for place, outcomes in enumerate(agents):
-        for o in outcomes:
-            value = _value(o, column)
-            groups[value if value in kept else OTHERS][place].append(o)
+    for place, episodes in enumerate(agents):
+        for e in episodes:
+            value = _value(e, column)
+            groups[value if value in kept else OTHERS][place].append(e)
     return {value: groups[value] for value in sorted(groups, key=lambda value: (value == OTHERS, value))}
 
 
-def _value(outcome: GradedEpisode, column: str) -> str:
-    return outcome.clip.get(column) or f"({outcome.clip_label}, no {column})"
+def slice_sample(episodes: Sequence[GradedEpisode]) -> ClusteredSample:
+    """The two labels weigh the same in a slice that has both kinds of clip.
+
+    In a slice with one kind, the other label occurs only where the adversarial task has flipped it.
+    """
+    has_both = len({e.clip_label for e in episodes}) > 1
+    classes = [e.truth if has_both else 0 for e in episodes]
+    return ClusteredSample(classes, [e.cluster for e in episodes], [e.sample_id for e in episodes])
+
+
+def _value(episode: GradedEpisode, column: str) -> str:
+    return episode.clip.get(column) or f"({episode.clip_label}, no {column})"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from agent_client.evaluation.report import plots
 from agent_client.evaluation.report.contents import ReportContents
-from agent_client.evaluation.report.markup import Markup, captioned, element, table
+from agent_client.evaluation.report.markup import Markup, Row, captioned, element, table
 
 
 def spending_section(contents: ReportContents) -> list[Markup]:
@@ -31,14 +31,13 @@ def spending_section(contents: ReportContents) -> list[Markup]:
 
 
 def _tool_use(contents: ReportContents, task: str) -> Markup:
-    prices, rows = contents.run.specs[task].prices, []
+    prices, groups = contents.run.specs[task].prices, []
     for agent in contents.agents:
         episodes = contents.run.episodes(agent, task)
         cases = Counter(episode.clip["channel"] for episode in episodes)
         bought = Counter((episode.clip["channel"], tool) for episode in episodes for tool in episode.tools)
-        for place, channel in enumerate(sorted(cases) if bought else ()):
-            cells = [element("th", "" if place else contents.key(agent)), element("th", channel)]
-            cells += [element("td", f"{bought[channel, tool] / cases[channel]:.1f}") for tool in prices]
-            rows.append(element("tr", *cells, class_=None if place else "first"))
-    tools = [element("span", tool, element("small", f"at {price:g}")) for tool, price in prices.items()]
-    return captioned(task, "", table(["Agent", "Channel", *tools], rows) if rows else element("p", "None was used."))
+        rows = [Row(name, [f"{bought[name, tool] / cases[name]:.1f}" for tool in prices]) for name in sorted(cases)]
+        if bought:
+            groups.append((contents.key(agent), rows))
+    tools = [f"{tool} at {price:g}" for tool, price in prices.items()]
+    return captioned(task, "", table("Channel", tools, groups) if groups else element("p", "No tool was used."))

@@ -11,7 +11,6 @@ import pytest
 from agent_client.adapters.seats import Seat
 
 from agent_client.evaluation.intervals import ClusteredSample
-from agent_client.evaluation.summary import SKILL_RANGE
 from tests.processes import run_voiceenv
 from voiceenv.speakers import speaker_of
 
@@ -40,7 +39,7 @@ def test_rewards_alone_teach_detection(example, data, monkeypatch):
         policy = trained(example, "clean_detection", "skill", 8000, 0, data=data)
     trial = example.evaluate(policy, "clean_detection", data=data)
     sample = ClusteredSample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
-    skill, low, _ = sample.mean(trial.skill, *SKILL_RANGE)
+    skill, low, _ = sample.mean(trial.skill)
 
     done = run_voiceenv("eval", "--agent=learned", "--task=clean_detection", "--data", data, "--json")
     results = json.loads(done.stdout)["results"]

@@ -8,7 +8,7 @@ import pytest
 
 from agent_client.evaluation.folder import read_run
 from agent_client.evaluation.regrading import Regrading, open_grader
-from tests.agent_client.evaluation.browser import open_page
+from tests.agent_client.evaluation.browser import OFF_SCREEN, open_page
 from tests.processes import run_voiceenv
 
 TWO_MEASUREMENTS = """
@@ -130,3 +130,5 @@ def test_the_report_draws_the_frontier_and_counts_tools_by_channel(run):
             "phonecall",
             *(f"{bought[tool] / len(by_phone):.1f}" for tool in planned[0]["case"]["prices"]),
         ]
+        page.set_viewport_size({"width": 390, "height": 844})
+        assert page.evaluate(OFF_SCREEN) == []

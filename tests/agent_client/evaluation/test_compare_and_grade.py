@@ -49,7 +49,7 @@ def test_pairing_finds_a_gain_far_smaller_than_either_runs_interval(folder):
 def test_a_failed_episode_is_left_out_of_both_sides():
     run = read_run(FIXTURE)
     [row] = compare(run, run, ["llm", "blind"])
-    assert (row["pairs"], row["unpaired"]) == (11, 1)
+    assert (row["pairs"], row["unpaired"], row["finding"]) == (11, 1, "not judged: episodes failed")
 
 
 @pytest.mark.parametrize("change", [{"dataset_fingerprint": "0" * 16}, {"split": "train"}, {"rules_version": 99}])

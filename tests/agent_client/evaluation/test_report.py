@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from agent_client.evaluation.folder import read_run
 from agent_client.evaluation.report import episodes, slices
 from tests.agent_client.agents.stand_in import KEY, StandIn, calls, investigator, says
+from tests.agent_client.evaluation.browser import open_page
 
 MARKUP = "</script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
 REASONING = f"=1+1 {MARKUP}\n[END] success=true\x1b[2J\u2028[bold] {KEY}"
@@ -50,13 +50,13 @@ def test_a_models_text_is_one_cell_of_the_csv_and_no_formula(run):
 
 
 def test_the_key_is_in_no_file_and_no_output(run):
-    assert KEY not in run.stdout + run.stderr + "".join(path.read_text() for path in run.folder.iterdir())
+    assert KEY not in run.stdout + run.stderr + "".join(path.read_text() for path in run.folder.rglob("*.*"))
 
 
 def test_every_metric_has_its_interval_in_the_csv(run):
     llm = rows(run.folder / "results.csv")[0]
     names = (
-        "skill score accuracy success_rate steps tokens brier calibration_error eer min_dcf correctness action_ordering"
+        "skill score accuracy success_rate steps tokens brier calibration_error eer min_dcf act_dcf cllr correctness"
     )
     for name in names.split():
         assert float(llm[f"{name}_low"]) <= float(llm[name]) <= float(llm[f"{name}_high"])
@@ -68,7 +68,7 @@ def test_a_long_run_keeps_the_worst_episodes_of_the_agent_asked_for(run, monkeyp
     records = [json.loads(line) for line in (run.folder / "transcripts.jsonl").read_text().splitlines()]
     kept = json.loads(episodes.episode_data(read_run(run.folder), records))["episodes"]
     worst = sorted(round(record["skill"], 4) for record in records if record["agent"] == "llm")[:5]
-    assert [(episode["agent"], episode["skill"]) for episode in kept] == [("llm", skill) for skill in worst]
+    assert [(episode["agent"], episode["headline"]) for episode in kept] == [("llm", skill) for skill in worst]
 
 
 def test_a_column_with_many_values_loses_no_episode(run, monkeypatch):
@@ -79,18 +79,9 @@ def test_a_column_with_many_values_loses_no_episode(run, monkeypatch):
 
 
 def test_in_a_browser_the_report_needs_nothing_else_and_shows_text_as_text(run):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        page, requests, problems = playwright.chromium.launch(executable_path=chromium).new_page(), [], []
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.goto((run.folder / "report.html").as_uri())
-
-        assert page.locator(".card h3").all_inner_texts() == ["llm", "blind", "learned"]
-        assert page.locator("svg:visible").count() == 3
+    with open_page(run.folder / "report.html") as page:
+        assert page.locator(".card h3").all_inner_texts() == [f"llm ({MARKUP})", "blind", "learned"]
+        assert page.locator("svg:visible").count() == 2
         assert page.locator("summary").first.inner_text().startswith("wrong")
         page.locator("summary").first.click()
         assert page.locator("pre.said").nth(1).inner_text() == MARKUP
@@ -103,4 +94,3 @@ def test_in_a_browser_the_report_needs_nothing_else_and_shows_text_as_text(run):
         assert "speaker-" in page.locator("[data-by]:visible").inner_text()
 
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
-        assert (len(requests), problems) == (1, [])

@@ -143,7 +143,8 @@ def test_a_folder_of_format_1_opens(folder):
     result = summarise(reopened(folder))[0]
     assert {line["status"] for line in ours} == {"verdict", "truncated", "forfeited", "failed"}
     assert [result[name] for name in ("episodes", "errors", "forfeited", "truncated")] == [11, 1, 1, 1]
-    assert result["skill"] == pytest.approx(sum(line.get("skill", 0) for line in ours) / 11)
+    by_class = [[line["skill"] for line in ours if line.get("true_label") == label] for label in (0, 1)]
+    assert result["skill"] == pytest.approx(sum(sum(skills) / len(skills) for skills in by_class) / 2)
 
 
 class StandInAtTheRecordedPort(StandIn):

@@ -1,0 +1,60 @@
+"""What `voiceenv eval` says on stderr before and after it plays."""
+
+import sys
+from collections.abc import Sequence
+
+from agent_client.agents.llm import Llm
+from agent_client.async_client import AsyncClient
+from agent_client.evaluation.folder import RunFolder
+from agent_client.evaluation.log_lines import one_line
+from agent_client.evaluation.run import Run
+from voiceenv.specs import TaskSpec
+
+
+def say(line: str) -> None:
+    print(one_line(line), file=sys.stderr)
+
+
+async def announce_models(run: Run, specs: Sequence[TaskSpec], models: Sequence[Llm], client: AsyncClient) -> None:
+    """Say where each model's requests will go, and estimate what its missing episodes will use."""
+    for agent in models:
+        llm, left = agent.llm, run.missing(agent.name)
+        if not left:
+            continue
+        key = f"the key in {llm.key_variable}" if llm.key else "no key"
+        say(f"{agent.name}: {left:,} episodes of {llm.model} at {llm.address}, with {key}.")
+        requests = prompt = completion = 0.0
+        for spec in specs:
+            if episodes := run.missing(agent.name, spec.name):
+                one = await agent.estimate_tokens(spec, client, run.settings.split)
+                requests += episodes * one.requests
+                prompt += episodes * one.prompt
+                completion += episodes * one.completion
+        prices = run.prices.get(llm.model)
+        cost = f", costing {prices.cost(prompt, completion):,.2f}" if prices else ""
+        say(
+            f"Estimate: about {_roughly(requests)} requests, {_roughly(prompt)} prompt tokens and "
+            f"{_roughly(completion)} completion tokens{cost}. A model that thinks uses more."
+        )
+
+
+def _roughly(number: float) -> str:
+    """A count with two significant digits."""
+    return f"{float(f'{number:.2g}'):,.0f}"
+
+
+def announce_folder(folder: RunFolder) -> None:
+    settings = folder.run.settings
+    if folder.previous:
+        say(f"Starting again. The earlier run is now in {folder.previous}.")
+    if done := sum(map(len, folder.run.graded.values())):
+        say(f"Going on from {folder.path}: {done:,} of {settings.episodes * len(settings.cells):,} episodes are done.")
+    else:
+        say(f"Writing to {folder.path}. If the run stops, the same command goes on from there.")
+
+
+def announce_reuse(run: Run) -> None:
+    played_now = run.played_now.total()
+    reused = sum(map(len, run.graded.values())) - played_now
+    advice = " Add --fresh to play them all again." if reused else ""
+    say(f"Episodes: {played_now:,} played now, {reused:,} reused from earlier.{advice}")
