@@ -1,5 +1,6 @@
 """Turns recordings into datasets, and judges new recordings with `Detector`."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
     from feature_pipeline.recording import UnusableAudio
 
 __all__ = ["Detection", "Detector", "UnusableAudio"]
+
+# Recent versions of ONNX Runtime send usage data to Microsoft unless this is set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _MODULES = {"Detection": "detection.results", "Detector": "detection.detector", "UnusableAudio": "recording"}
 
