@@ -98,6 +98,7 @@ def serve_detector(
 ) -> None:
     """Run the detector, which judges recordings as `voiceenv detect` does. It is ready once it has a case set."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reports to Microsoft by default.
     server = import_extra("detect_service.server", "pipeline")
     from voiceenv.rpc.serving.server import ServerSettings
 

@@ -12,7 +12,7 @@ Wave = NDArray[np.float64]
 
 RATE = 16_000
 FRAME = 320  # 20 ms
-SILENCE_DB = 30  # Below the loudest frame, as in the pipeline's own trimming.
+SILENCE_DB = 30  # A frame this far below the loudest is silent, as in the pipeline's own trimming.
 
 
 def resampled(wave: Wave, rate: int) -> Wave:
@@ -28,7 +28,7 @@ def read(path: Path) -> Wave:
 
 
 def write(path: Path, wave: Wave) -> None:
-    """The file appears whole or not at all, so that an interrupted run can go on."""
+    """Writes the file atomically, so that an interrupted run can be resumed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     soundfile.write(partial, 0.9 * wave / np.abs(wave).max(), RATE, "PCM_16", format="WAV")
@@ -49,7 +49,7 @@ def loud_frames(wave: Wave) -> NDArray[np.intp]:
 
 
 def tightened(wave: Wave, margin: int = 3) -> Wave:
-    """Only what lies within `margin` frames of speech, so that pauses keep no trace of a source's editing."""
+    """Keeps only what is within `margin` frames of speech, so that the pauses do not reveal a source's editing."""
     pieces = frames(wave)
     near = loud_frames(wave)[:, None] + np.arange(-margin, margin + 1)
     return np.ravel(pieces[np.unique(near.clip(0, len(pieces) - 1))])

@@ -11,25 +11,25 @@ from feature_pipeline.audio.decoding import IGNORE_BAD_TAGS
 from scripts.starter.audio import FRAME, RATE, Wave, frames, read, rms, tightened, write
 from scripts.starter.downloads import run
 
-BAND = signal.butter(8, (70, 7000), "bandpass", fs=RATE, output="sos")  # What every source has.
+BAND = signal.butter(8, (70, 7000), "bandpass", fs=RATE, output="sos")  # Every source covers this band.
 # Hz -> dB: the mean `spectrum` of the train split's human clips, at an RMS of 1.
 SPEECH_DB = {0: 25, 200: 32, 400: 31, 600: 28, 800: 23, 1200: 16, 1600: 13, 2400: 9, 3200: 6, 4000: 4, 6000: -1}
 SPEECH_DB |= {6800: -4, 7000: -8, 7200: -16, 7400: -31, 7600: -51, 8000: -85}
 RIPPLES, RIPPLE_DB = 6, 1.5
 MAX_GAIN_DB = 30
 QUIET_SHARE = 0.05
-REVERB_SECONDS = (0.1, 0.3)  # To fall by 60 dB.
-REVERB_DB = (-28, -16)  # Against the direct sound.
-NOISE_DB = (-45, -32)  # Against the speech.
+REVERB_SECONDS = (0.1, 0.3)  # The time in which reverberation falls by 60 dB.
+REVERB_DB = (-28, -16)  # Relative to the direct sound.
+NOISE_DB = (-45, -32)  # Relative to the speech.
 
 _CODECS = {"vorbis": ("libvorbis", ".ogg"), "opus": ("libopus", ".opus"), "adpcm_g722": ("g722", ".g722")}
 
 
 def matched(human: Wave, fake: Wave, source: Path, seed: int) -> tuple[Wave, Wave]:
-    """Both clips with one length, codec (that of the file `source`), noise floor, room and long-term spectrum."""
+    """Gives both clips the same length, codec (that of the file `source`), noise floor, room and spectrum."""
     fake = tightened(fake)
     length, colour = min(len(human), len(fake)), _random_colour(seed)
-    # Both are equalised, since that raises shimmer and would mark a class that alone went through it.
+    # Equalising raises shimmer, so it would reveal the label if only one class went through it.
     human, fake = (_coloured(signal.sosfilt(BAND, wave[:length]), colour) for wave in (human, fake))
     fake = through_codec(fake, like=source)
     fake *= rms(human) / rms(fake)
@@ -92,7 +92,7 @@ def through_codec(wave: Wave, like: Path) -> Wave:
         encoder, suffix = _CODECS[codec.codec.canonical_name]
         rate, bits = codec.sample_rate, (codec.bit_rate or file.bit_rate) // codec.channels
     rate = min(rate, 48_000)
-    bits = min(bits, 4 * rate)  # The Vorbis encoder refuses more of either.
+    bits = min(bits, 4 * rate)  # The Vorbis encoder rejects a higher sample rate or bit rate.
     with tempfile.TemporaryDirectory() as folder:
         plain, coded = Path(folder, "plain.wav"), Path(folder, "coded" + suffix)
         write(plain, wave)
@@ -101,7 +101,7 @@ def through_codec(wave: Wave, like: Path) -> Wave:
 
 
 def _in_room(wave: Wave, seed: int) -> Wave:
-    """A random small room with its own noise, which masks what is left of the source's."""
+    """Adds a random small room and its noise, which masks what is left of the source's room."""
     random = np.random.default_rng([seed, 1])
     size = round(random.uniform(*REVERB_SECONDS) * RATE)
     response = random.standard_normal(size) * np.logspace(0, -3, size)

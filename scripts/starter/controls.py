@@ -33,15 +33,15 @@ def _features(wave: Wave) -> Wave:
     return extract(level(wave.astype(np.float32))).astype(np.float64)
 
 
-PROBES: dict[str, Probe] = {
+CHANNEL_PROBES: dict[str, Probe] = {
     "long-term spectrum": lambda wave: _bands(frames(wave)),
     "quietest frames": lambda wave: _bands(quiet_frames(wave)),
-    "48 features": _features,
 }
+PROBES = CHANNEL_PROBES | {"48 features": _features}
 
 
 def _measured(probe: Probe, clips: Sequence[tuple[Wave, Wave]]) -> tuple[list[int], Wave, NDArray[np.uint8]]:
-    """The pairs that can be measured, then a row and a label for each of their clips."""
+    """Returns the numbers of the pairs that can be measured, and a row and a label for each of their clips."""
     rows = {}
     for number, both in enumerate(clips):
         with suppress(UnusableAudio):
@@ -53,18 +53,18 @@ def _report(title: str, train: Sequence[Pair], clips: Sequence[tuple[Wave, Wave]
     for name, probe in PROBES.items():
         kept, table, labels = _measured(probe, clips)
         speakers = np.unique([train[number].speaker.name for number in kept], return_inverse=True)[1]
-        makers = np.array([maker for number in kept for maker in ("human", train[number].generator)])
+        origins = np.array([origin for number in kept for origin in ("human", train[number].generator)])
         p_fake = cross_validated(table, labels, speakers.repeat(2))
         skill, right = np.mean(1 - 4 * (p_fake - labels) ** 2), correctness(p_fake, labels)
-        shares = ", ".join(f"{maker} {right[makers == maker].mean():.0%}" for maker in np.unique(makers))
+        shares = ", ".join(f"{origin} {right[origins == origin].mean():.0%}" for origin in np.unique(origins))
         print(f"{title}, {name}: AUC {roc_auc_score(labels, p_fake):.2f}, skill {skill:.2f}; right on {shares}")
     aucs = [roc_auc_score(labels, column) for column in table.T]
     slot = int(np.argmax(np.abs(np.subtract(aucs, 0.5))))
-    print(f"{title}, the most telling feature: {FEATURE_NAMES[slot]}, AUC {aucs[slot]:.2f}", flush=True)
+    print(f"{title}, the most informative feature: {FEATURE_NAMES[slot]}, AUC {aucs[slot]:.2f}", flush=True)
 
 
 def _placebos(train: Sequence[Pair]) -> Iterator[Pair]:
-    """Another person of about the same pitch in each fake's place. Every human clip stands in once."""
+    """Replaces each fake with another human of about the same pitch. Every human clip is used this way once."""
     waiting = sorted(train, key=lambda pair: median_pitch(pair.human.wave))
     while waiting:
         one = waiting.pop()

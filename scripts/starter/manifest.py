@@ -15,7 +15,7 @@ MANIFEST = "manifest.csv"
 
 
 def write_manifest(work: Path) -> None:
-    (work / MANIFEST).unlink(missing_ok=True)  # It stands only beside a whole set of clips.
+    (work / MANIFEST).unlink(missing_ok=True)  # A manifest exists only when all of its clips do.
     total = sum(speaker.clips for speaker in SPEAKERS)
     progress = track(pairs(work), "Making pairs", total, console=Console(stderr=True))
     rows = [row for pair in progress for row in _write_clips(work, pair)]

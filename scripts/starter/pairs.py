@@ -42,11 +42,11 @@ class Pair:
     speaker: Speaker
     human: Take
     generator: str
-    voice: str  # The fake's speaker.
+    voice: str  # This is the fake's speaker in the manifest.
     fake: Wave
 
     def clips(self) -> tuple[Wave, Wave]:
-        """The human clip and the fake, on one channel."""
+        """Returns the human clip and the fake on one channel."""
         return matched(self.human.wave, self.fake, self.human.recordings[0].path, seed(self.name))
 
 
@@ -61,23 +61,23 @@ def pairs(work: Path) -> Iterator[Pair]:
         for number in range(speaker.clips):
             name = f"{speaker.name}.{speaker.language}.{number:02}"
             generator, human = next(turns.get(speaker.language, turns[split])), next(takes)
-            if generator in VOCODERS:  # Of another take, so that no recording appears under both labels.
+            if generator in VOCODERS:  # It copies another take, so that no recording appears under both labels.
                 voice, fake = speaker.name, _copy(work, generator, next(takes))
             else:
-                voice, fake = _reading(work, generator, human, speaker.language, split, name)
+                voice, fake = _synthesize(work, generator, human, speaker.language, split, name)
             yield Pair(name, split, speaker, human, generator, voice, fake)
 
 
 def takes_of(work: Path, speaker: Speaker) -> Iterator[Take]:
-    """Uses each recording once, in a fixed shuffled order."""
+    """Joins a speaker's recordings into takes. Each recording is used once, in a fixed shuffled order."""
     recordings: list[Recording] = []
     waves: list[Wave] = []
-    heard = set()  # Packages repeat some recordings under several names.
+    seen = set()  # Packages repeat some recordings under several names.
     for recording in sorted(speaker.recordings(work), key=lambda r: seed(str(r.path.relative_to(work)))):
         wave = tightened(read(recording.path))
-        if (content := wave.tobytes()) in heard:
+        if (content := wave.tobytes()) in seen:
             continue
-        heard.add(content)
+        seen.add(content)
         recordings.append(recording)
         waves.append(wave / rms(wave))
         if sum(map(len, waves)) >= MIN_SECONDS * RATE:
@@ -97,7 +97,7 @@ def _copy(work: Path, generator: str, take: Take) -> Wave:
     return read(path)
 
 
-def _reading(work: Path, generator: str, human: Take, language: str, split: str, name: str) -> tuple[str, Wave]:
+def _synthesize(work: Path, generator: str, human: Take, language: str, split: str, name: str) -> tuple[str, Wave]:
     synthesizer = SYNTHESIZERS[generator]
     alike = synthesizer.high_voices if median_pitch(human.wave) > HIGH_PITCH else synthesizer.low_voices
     voices = voices_of(split, generator, alike.split())

@@ -8,7 +8,7 @@ from scripts.starter.downloads import run
 # eSpeak NG has no Nynorsk, so the spelling rules of Bokmål read it.
 _ESPEAK_LANGUAGES = {"en": "en-us", "nn": "nb"}
 
-# A model that has only heard English has no sound for these.
+# A model that was trained on English alone lacks these phonemes, so each maps to the nearest English one.
 _NEAREST_ENGLISH = str.maketrans(
     {"r": "ɹ", "ʁ": "ɹ", "ʀ": "ɹ", "x": "h", "ç": "ʃ", "ɣ": "ɡ", "ɦ": "h", "c": "t", "ɟ": "d", "ɲ": "nj", "ʎ": "lj"}
     | {"ɭ": "l", "ʂ": "ʃ", "ɕ": "ʃ", "ʑ": "ʒ", "ʋ": "v", "ʲ": "j", "ɥ": "w", "y": "u", "ʉ": "u", "ʏ": "ʊ", "ø": "ɜ"}

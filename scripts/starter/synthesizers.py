@@ -62,7 +62,7 @@ def piper(work: Path, voice: str, text: str, language: str, speed: float = 1) ->
         "input_lengths": np.array([len(tokens)], np.int64),
         "scales": scales,
     }
-    # A new session each time: its noise would otherwise depend on the clips made before.
+    # Each clip gets a new session, because the noise would otherwise depend on the clips made before it.
     wave = _session(model_file(PIPER, name)).run(None, inputs)[0]
     return resampled(wave.ravel(), config["audio"]["sample_rate"])
 

@@ -8,7 +8,7 @@ from scripts.starter.audio import RATE, Wave
 
 
 def median_pitch(wave: Wave) -> float:
-    """In Hz, over the voiced frames."""
+    """The median pitch of the voiced frames, in Hz."""
     pitch, _ = pyworld.dio(wave, RATE, frame_period=10)
     return float(np.median(pitch[pitch > 0]))
 
@@ -18,7 +18,7 @@ def world(wave: Wave) -> Wave:
 
 
 def griffin_lim(wave: Wave) -> Wave:
-    """From an 80-band mel spectrogram, as a text-to-speech model with no neural vocoder would."""
+    """Reconstructs the wave from an 80-band mel spectrogram, as text-to-speech with no neural vocoder does."""
     bands = librosa.filters.mel(sr=RATE, n_fft=1024, n_mels=80)
     mel = bands @ np.abs(librosa.stft(wave, n_fft=1024))
     return np.asarray(librosa.griffinlim(np.maximum(np.linalg.pinv(bands) @ mel, 0), random_state=0))

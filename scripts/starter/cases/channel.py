@@ -10,10 +10,10 @@ from scipy import signal
 from scripts.starter.audio import RATE, Wave, frames, rms
 from scripts.starter.channel import MAX_GAIN_DB, REVERB_SECONDS, filtered, quiet_frames, random_ripples, spectrum
 
-# Hz. Each is what every voice on the channel has: G.722 ends at 7,000, and a resampled synthesizer soon after 7,400.
+# In Hz. Every voice on a channel must cover its band: G.722 ends at 7,000, and a resampled synthesizer after 7,400.
 NARROW_BAND, MIDDLE_BAND, FULL_BAND = (70, 7000), (50, 7400), (20, 7950)
-REVERB_DB = (-36, -16)  # Against the direct sound.
-NOISE_DB = (-58, -32)  # Against the speech.
+REVERB_DB = (-36, -16)  # Relative to the direct sound.
+NOISE_DB = (-58, -32)  # Relative to the speech.
 
 
 def on_one_channel(voices: list[list[Wave]], band: tuple[int, int], seed: int) -> list[list[Wave]]:
