@@ -37,10 +37,12 @@ class Row(NamedTuple):
     cells: Sequence[object]
 
 
-def table(corner: str, columns: Sequence[str], groups: Iterable[tuple[object, Iterable[Row]]]) -> Markup:
+def table(
+    corner: str, columns: Sequence[str], groups: Iterable[tuple[object, Iterable[Row]]], wraps: bool = True
+) -> Markup:
     """A table whose rows are in groups, each under its title if it has one.
 
-    On a narrow screen the style sheet wraps each row's cells, and labels each cell with its column's name.
+    With `wraps`, a narrow screen wraps each row's cells, and labels each cell with its column's name.
     """
     header = element("tr", *(element("th", name, scope="col") for name in (corner, *columns)))
     bodies = []
@@ -50,7 +52,9 @@ def table(corner: str, columns: Sequence[str], groups: Iterable[tuple[object, It
             labelled = (element("td", cell, data_label=name) for name, cell in zip(columns, cells, strict=True))
             lines.append(element("tr", element("th", heading, scope="row"), *labelled))
         bodies.append(element("tbody", *lines))
-    return element("div", element("table", element("thead", header), *bodies), class_="scroll")
+    return element(
+        "div", element("table", element("thead", header), *bodies), class_="scroll wraps" if wraps else "scroll"
+    )
 
 
 def section(title: str, *parts: Markup) -> Markup:

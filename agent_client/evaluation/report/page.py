@@ -83,7 +83,8 @@ def _card(contents: ReportContents, agent: str) -> Markup:
     return element(
         "div",
         element("h3", contents.key(agent)),
-        element("p", value, f" {metric_words(run.headline)}, {interval}"),
+        element("p", value, f" {metric_words(run.headline)}"),
+        element("p", f"95% interval {interval}" if result["intervals"][run.headline] else ""),
         element("p", findings.against_guessing(contents, agent), class_="finding"),
         element("p", findings.calibration(run.episodes(agent, *run.settings.tasks)), class_="calibration"),
         element("p", " · ".join(facts)),

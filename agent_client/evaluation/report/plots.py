@@ -162,7 +162,9 @@ def spending_plot(
     for tick in up:
         parts.append(element("line", x1=_LEFT, x2=right, y1=y(tick), y2=y(tick), class_="grid" if tick else "axis"))
         parts.append(element("text", f"{tick:g}", x=_LEFT - 6, y=y(tick) + 4, text_anchor="end"))
-    line = element("polyline", points=" ".join(f"{x(spent):.1f},{y(skill):.1f}" for spent, skill in frontier))
+    # The line passes over a plan that did worse than a cheaper one.
+    best = [(spent, skill) for spent, skill in frontier if all(s <= skill for cost, s in frontier if cost < spent)]
+    line = element("polyline", points=" ".join(f"{x(spent):.1f},{y(skill):.1f}" for spent, skill in best))
     dots = [element("circle", cx=x(spent), cy=y(skill), r=2.5) for spent, skill in frontier]
     parts.append(element("g", element("title", "The best fixed plans"), line, *dots, class_="frontier"))
     for (agent, style), (cost, _, _), (skill, low, high) in agents:

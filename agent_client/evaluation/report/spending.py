@@ -40,4 +40,6 @@ def _tool_use(contents: ReportContents, task: str) -> Markup:
         if bought:
             groups.append((contents.key(agent), rows))
     tools = [f"{tool} at {price:g}" for tool, price in prices.items()]
-    return captioned(task, "", table("Channel", tools, groups) if groups else element("p", "No tool was used."))
+    if not groups:
+        return captioned(task, "", element("p", "No tool was used."))
+    return captioned(task, "", table("Channel", tools, groups, wraps=len(tools) > 3))
