@@ -16,6 +16,8 @@ from voiceenv.speakers import speaker_key
 
 _FULL_TRUST = 0.25  # Trust is whole from this p-value up, and falls in proportion below it.
 _FULL_TRUST_IN_SPECTRUM = 0.02  # Speakers and rooms differ widely, so only an extreme spectrum lowers the trust.
+_STRONG_RANKS, _TRUST_IN_STRONG_READINGS = (0.75, 0.9), 0.85
+_SOMEWHAT_NEW = np.log(4)  # Novelty is the log of a squared distance, so this is twice as far.
 _LEAST_DEVIATION = 0.1  # The step of a reading.
 
 
@@ -62,7 +64,10 @@ class ClassExamples:
         overall = np.mean(_strangeness(usual) >= _strangeness(own)) / _FULL_TRUST
         spectral = np.mean(usual[:, -1] >= own[-1]) / _FULL_TRUST_IN_SPECTRUM
         unusual = len(own) - 1 if spectral <= overall else int(own[:-1].argmax())
-        return Familiarity(float(min(1.0, overall, spectral)), self._reason(unusual))
+        trust = min(1.0, overall, spectral)
+        if self._label == 1:
+            trust = max(trust, _trust_in_strong_readings(calls, recording))
+        return Familiarity(float(trust), self._reason(unusual))
 
     def _calls_of(self, length: int) -> Any:
         """The mean row of each run of `length` segments of a voice. A voice with fewer is one call."""
@@ -82,6 +87,19 @@ class ClassExamples:
         if column > len(self._tools):
             return f"its bandwidth, noise or codec is unlike that of the {examples} speech in train"
         return f"the tool {self._tools[column]} reads it unlike the {examples} speech in train"
+
+
+def _trust_in_strong_readings(calls: Any, recording: Any) -> float:
+    """New recording conditions move a human's readings, but seldom as far as those of the set's clearest fakes.
+
+    So such readings are trusted in part even where the acoustics are somewhat new, as those of a synthesizer's raw
+    output are to a set whose fakes were given a room and a microphone.
+    """
+    if recording[-1] > np.nanquantile(calls[:, -1], 0.99) + _SOMEWHAT_NEW:
+        return 0.0
+    totals = np.nansum(calls[:, :-2] * np.isfinite(recording[:-2]), axis=1)
+    rank = np.mean(totals < np.nansum(recording[:-2]))
+    return float(np.interp(rank, _STRONG_RANKS, (0, _TRUST_IN_STRONG_READINGS)))
 
 
 def _strangeness(scores: Any) -> Any:
