@@ -18,6 +18,7 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ["API_BASE_URL"] = "http://127.0.0.1:9/v1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime before the pipeline can turn this off.
 
 
 def pytest_addoption(parser):

@@ -53,8 +53,8 @@ def grade_case(trajectory: pb.Trajectory, grade: pb.Grade) -> None:
 
 
 def _located(named_segment: int | None, fake_segments: Sequence[int], segments: int) -> bool | None:
-    """Whether the verdict named a fake segment. It is None in a real call, and in a wholly fake one that names none."""
-    if not fake_segments or (named_segment is None and len(fake_segments) == segments):
+    """Whether the verdict named a fake segment. It is None unless some segments are fake and others are not."""
+    if len(fake_segments) in (0, segments):
         return None
     return named_segment in fake_segments
 

@@ -71,7 +71,7 @@ def test_located_is_absent_only_where_there_is_nothing_to_locate(case_data):
     assert located("spliced_call", 1, lambda fakes: fakes[0] % 4 + 1) is False
     assert located("spliced_call", 1, lambda fakes: None) is False
     assert located("spliced_call", 0, lambda fakes: 1) is None
-    assert located("whole_call", 1, lambda fakes: None) is None
+    assert located("whole_call", 1, lambda fakes: 1) is None
 
 
 def test_an_unavailable_reading_is_charged_and_is_never_a_number(case_data, tmp_path):
