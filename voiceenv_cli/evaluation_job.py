@@ -19,7 +19,7 @@ from agent_client.agents.llm import Llm
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.agents.stdout_guard import stdout_to_stderr
 from agent_client.async_client import AsyncClient
-from agent_client.evaluation.default_folder import default_folder, folders_of_other_lengths
+from agent_client.evaluation.default_folder import default_folder, earlier_episodes
 from agent_client.evaluation.folder import REPORT, RunFolder
 from agent_client.evaluation.frontier import play_frontier
 from agent_client.evaluation.gates import check_not_under
@@ -125,8 +125,8 @@ class EvaluationJob:
         path = self.out or (default_folder(run.settings, models[0]) if models else None)
         if not path:
             return None
-        reuse_from = [] if self.out else folders_of_other_lengths(path, run.settings)
-        return held.enter_context(closing(RunFolder(path, run, fresh=self.fresh, reuse_from=reuse_from)))
+        reusable = () if self.out else earlier_episodes(path, run.settings)
+        return held.enter_context(closing(RunFolder(path, run, fresh=self.fresh, reusable=reusable)))
 
     async def _play(
         self,

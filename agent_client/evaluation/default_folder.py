@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agent_client.evaluation.folder import TRANSCRIPTS, read_settings
-from agent_client.evaluation.run import Settings
+from agent_client.evaluation.folder import TRANSCRIPTS, read_run, read_settings
+from agent_client.evaluation.run import Settings, agent_title
+from agent_client.evaluation.transcripts import FAILED, Transcript, read_transcripts
 from voiceenv.errors import SetupError
 
 
@@ -19,11 +21,31 @@ def default_folder(settings: Settings, model: str) -> Path:
     return Path("runs", f"{name or 'model'}-{digest}")
 
 
-def folders_of_other_lengths(folder: Path, settings: Settings) -> list[Path]:
-    """The default folders whose settings differ from these only in the number of episodes, the newest first."""
-    found = {}
-    for other in folder.parent.glob(f"{folder.name.rpartition('-')[0]}-{'[0-9a-f]' * 8}"):
-        with suppress(SetupError, OSError):  # A folder that cannot be read is not known to be of this run.
-            if other != folder and replace(read_settings(other).settings, episodes=settings.episodes) == settings:
-                found[other] = (other / TRANSCRIPTS).stat().st_mtime_ns
-    return sorted(found, key=found.__getitem__, reverse=True)
+def earlier_episodes(folder: Path, settings: Settings) -> Iterator[Transcript]:
+    """The graded episodes that the agents of a new default folder have in its siblings, the newest folder first.
+
+    A sibling's settings may differ in the number of episodes and in the other agents, and in nothing else.
+    """
+    # Agents are matched by title, because one is named "llm" when it plays alone, and "llm (MODEL)" beside others.
+    titles = {agent_title(agent, own.get("model")): agent for agent, own in settings.agents.items()}
+    for sibling, saved in _siblings(folder, settings):
+        names = {
+            agent: name
+            for agent, own in saved.agents.items()
+            if (name := titles.get(agent_title(agent, own.get("model")))) and settings.agents[name] == own
+        }
+        if names:
+            read_run(sibling)  # Damage is reported with its line, and is not copied.
+            for _, record in read_transcripts(sibling / TRANSCRIPTS):
+                if record and record["agent"] in names and record["status"] != FAILED:
+                    yield record | {"agent": names[record["agent"]]}
+
+
+def _siblings(folder: Path, settings: Settings) -> list[tuple[Path, Settings]]:
+    found = []
+    for other in folder.parent.glob(f"*-{'[0-9a-f]' * 8}"):
+        with suppress(SetupError, OSError):  # A folder that cannot be opened is not known to be of this run.
+            saved = read_settings(other).settings
+            if replace(settings, episodes=saved.episodes, agents=saved.agents, baselines=saved.baselines) == saved:
+                found.append(((other / TRANSCRIPTS).stat().st_mtime_ns, other, saved))
+    return [(other, saved) for _, other, saved in sorted(found, key=lambda entry: entry[:2], reverse=True)]

@@ -4,7 +4,7 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -30,18 +30,12 @@ def read_run(folder: Path) -> Run:
     """Open a run folder for reading. Another process may still be writing to it."""
     run = read_settings(folder)
     for number, record in read_transcripts(folder / TRANSCRIPTS):
-        if record is not None:
-            with _reading_line(folder, number):
+        try:
+            if record is not None:
                 run.add(record)
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, ActionError) as error:
+            raise damaged_line(folder / TRANSCRIPTS, number, error) from error
     return run
-
-
-@contextmanager
-def _reading_line(folder: Path, number: int) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, ActionError) as error:
-        raise damaged_line(folder / TRANSCRIPTS, number, error) from error
 
 
 def read_settings(folder: Path) -> Run:
@@ -76,11 +70,11 @@ def _saved_spec(saved: dict[str, Any], task: str) -> SavedSpec:
 class RunFolder:
     """A run folder that is locked for writing by this process, until it is closed or the process ends."""
 
-    def __init__(self, path: Path, run: Run, *, fresh: bool = False, reuse_from: Sequence[Path] = ()) -> None:
+    def __init__(self, path: Path, run: Run, *, fresh: bool = False, reusable: Iterable[Transcript] = ()) -> None:
         """Open or create the folder, and add to `run` the episodes that it already holds for the same settings.
 
         With `fresh`, an earlier run is first moved into a subfolder, which `previous` then names. Otherwise a folder
-        that is new takes what episodes it can from the runs in `reuse_from`.
+        that is new starts with the episodes that it needs from `reusable`.
         """
         self.path, self.run = path, run
         self.previous: Path | None = None
@@ -97,9 +91,9 @@ class RunFolder:
                     self._resume()
                     self.save_settings()
                 else:
-                    reusable = [] if fresh else self._take_episodes(reuse_from)
+                    taken = [] if fresh else self._take_episodes(reusable)
                     self.save_settings()
-                    for record in reusable:
+                    for record in taken:
                         self.append(record, durable=False)
         except BaseException:
             self.close()
@@ -172,31 +166,36 @@ class RunFolder:
         self._file = self._open_transcripts()
         self._lock()
 
-    def _take_episodes(self, folders: Sequence[Path]) -> list[Transcript]:
-        """Add to the run the graded episodes of other folders that it lacks, and return their transcripts."""
+    def _take_episodes(self, records: Iterable[Transcript]) -> list[Transcript]:
+        """Add to the run those of the transcripts that it lacks, and return them."""
         run, taken = self.run, []
-        for folder in folders:
-            for number, record in read_transcripts(folder / TRANSCRIPTS):
-                with _reading_line(folder, number):
-                    if record is None or record["status"] == FAILED or record["seed"] not in run.settings.seeds:
-                        continue
-                    if record["seed"] not in run.graded[record["agent"], record["task"]]:
-                        run.add(record)
-                        taken.append(record)
+        for record in records:
+            if (
+                record["seed"] in run.settings.seeds
+                and record["seed"] not in run.graded[record["agent"], record["task"]]
+            ):
+                run.add(record)
+                taken.append(record)
         return taken
 
     def _resume(self) -> None:
         run, saved = self.run, read_run(self.path)
+        paid_for = {
+            agent: own for agent, own in saved.settings.agents.items() if saved.episodes(agent, *saved.settings.tasks)
+        }
+        # A run may gain episodes. It may also gain and lose agents, as long as those that have grades stay as they are.
         extended = replace(saved.settings, episodes=max(saved.settings.episodes, run.settings.episodes))
+        if paid_for and all(run.settings.agents.get(agent) == own for agent, own in paid_for.items()):
+            extended = replace(extended, agents=run.settings.agents, baselines=run.settings.baselines)
         difference = next(_differences(asdict(extended), asdict(run.settings)), None)
         if not difference:
             self._end_last_line()
             run.graded, run.failed, run.usage = saved.graded, saved.failed, saved.usage
             run.prices = saved.prices | run.prices
-            if extended == saved.settings:  # The frontier is measured on the run's seeds.
+            if extended.episodes == saved.settings.episodes:  # The frontier is measured on the run's seeds.
                 run.frontier = saved.frontier
             return
-        if any(graded for (agent, _), graded in saved.graded.items() if agent not in saved.settings.baselines):
+        if paid_for:
             raise SetupError(f"{self.path} holds a run with {difference}; use its settings, --fresh, or another --out")
         # Only baselines have grades, so starting again loses nothing. This lets a user correct a misspelt model.
         for path in (self.path / name for name in OUTPUTS):

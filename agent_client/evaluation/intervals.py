@@ -1,8 +1,9 @@
 """Means in which the classes weigh the same, with 95% intervals that take the speaker as the unit of sampling.
 
-The interval is the adjusted Wald interval of Agresti and Coull (1998), in Price and Bonett's (2004) form for several
-groups: two imaginary episodes at each extreme are shared among the classes. Its standard error comes from the
-delete-one-cluster jackknife (CR3 in MacKinnon, Nielsen and Webb, 2023), with Satterthwaite's degrees of freedom.
+The interval is the adjusted Wald interval of Agresti and Caffo (2000), extended from proportions to any bounded value:
+two imaginary episodes at each extreme are shared among the classes. Its standard error comes from the cluster
+jackknife (CRV3 in MacKinnon, Nielsen and Webb, 2022), with Satterthwaite's degrees of freedom. docs/statistics.md has
+its simulated coverage.
 """
 
 import math

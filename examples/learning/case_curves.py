@@ -93,7 +93,7 @@ def print_table(runs: dict[tuple[str, int], Run], agents: dict[tuple[str, str, s
         rows = {"`planner`": net_skill_of(agents[task, "planner", split])}
         rows |= {f"trained, seed {seed}": runs[task, seed].final for seed in SEEDS}
         for name, values in rows.items():
-            (gap, low, high), _ = sample.difference((values - fixed).tolist())
+            gap, low, high = sample.mean(values - fixed)
             interval = "" if low is None else f"{low:+.3f} to {high:+.3f}"
             print(f"| `{task}` | {name} | {values.mean():+.3f} | {gap:+.3f} | {interval} |")
 

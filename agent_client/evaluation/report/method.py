@@ -7,7 +7,7 @@ _TERMS = {
     "Skill": "1 − 4(p − y)², less any time penalty, where p is the stated probability of fake and y the label. "
     "Guessing expects at most 0, a perfect agent gets 1, and an episode with no verdict gets −1.",
     "Means": "Real and fake episodes weigh the same, however many of each were played, and so do the tasks.",
-    "Intervals": "95%, with the speaker as the unit: an Agresti–Coull interval with a cluster jackknife's standard "
+    "Intervals": "95%, with the speaker as the unit: an Agresti–Caffo interval with a cluster jackknife's standard "
     "error. They say how far the result might move with other speakers like these, and nothing about other "
     "generators or recording conditions. None is given where a class has a single speaker.",
     "Leads": "A paired test on the same episodes, by the same method. A lead is more than noise if p is below 0.05 "

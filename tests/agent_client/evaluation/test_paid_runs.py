@@ -61,6 +61,10 @@ def test_a_default_folder_is_extended_and_reused_openly_and_fresh_keeps_the_old_
         table = evaluate("--agent", "llm", "--episodes", 7, env=server.env, cwd=tmp_path)
         old = (folder / "transcripts.jsonl").read_bytes()
         assert played_and_reused("--episodes", 7, "--fresh") == (7, 0, folder)
+        evaluate(
+            "--agent", "llm", "--episodes", 7, "--model", "new", "--model", "lab/stand-in", env=server.env, cwd=tmp_path
+        )
+    assert [request["model"] for request in server.requests[4 + 3 + 7 :]] == ["new"] * 7
     assert "played now  reused" in table.stdout
     assert "0 played now, 21 reused from earlier. Add --fresh" in table.stderr
     assert (folder / "previous-1" / "transcripts.jsonl").read_bytes() == old
@@ -73,6 +77,12 @@ def test_a_named_folder_is_extended_in_place(data, tmp_path):
     after = (write_run(tmp_path, data, Scripted("mine", 0.8), episodes=16) / "transcripts.jsonl").read_bytes()
     assert (after.startswith(before), after.count(b"\n")) == (True, 16)
     assert (read_run(tmp_path).settings.episodes, read_run(tmp_path).missing("mine")) == (16, 0)
+
+
+def test_an_agent_without_grades_can_be_replaced_and_the_others_keep_theirs(data, tmp_path):
+    write_run(tmp_path, data, Scripted("paid", 0.8), Scripted("misspelt", fails=1), episodes=4)
+    run = read_run(write_run(tmp_path, data, Scripted("paid", fails=1), Scripted("corrected"), episodes=4))
+    assert [(agent, run.missing(agent)) for agent in run.settings.agents] == [("paid", 0), ("corrected", 0)]
 
 
 def test_fresh_takes_other_settings_but_never_a_folder_that_is_being_written(data, tmp_path):
