@@ -88,7 +88,7 @@ class CaseTrainingCollector:
 
     async def _forfeit(self, task_name: str, seed: int) -> _Call:
         episode = await self._reset(task_name, seed)
-        case = episode.observation.case
+        case = episode.observation.case or {}
         *_, info = await episode.forfeit()
         about = info["clip"]
         speaker = speaker_key(about["speaker"])
@@ -120,5 +120,5 @@ class CaseTrainingCollector:
         episode = await self._reset(task_name, call.seed)
         for place, tool in wanted:
             await episode.step({"action_type": "measure", "tool": tool, "segment": place})
-        for reading in episode.observation.case["readings"]:
+        for reading in (episode.observation.case or {})["readings"]:
             self._readings[call.segments[reading["segment"] - 1], reading["tool"]] = reading["value"]
