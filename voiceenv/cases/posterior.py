@@ -1,89 +1,110 @@
 """The model that turns readings into a probability of fake. docs/case-agents.md describes it.
 
-It is a multilevel latent class model. A voice is of one hidden *kind*, which makes the readings of one speaker or
-generator alike. Each segment draws a hidden *profile* from its voice's kind, which makes the readings of one segment
-alike. Given the profile, tools read independently, so a reading that is missing or unavailable is simply left out.
+It is a Gaussian random-effects model with a mixture over kinds of generator:
+
+    a segment's readings = the human mean + its voice's offset + its own noise + its generator's shift, if it is fake
+
+The offset makes the readings of one voice alike, and the noise's covariance makes those of one segment alike. A reading
+that is missing or unavailable is integrated out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voiceenv.cases.recordings import RecordingBelief, explain_recording
-from voiceenv.cases.tasks import MAX_READING
 from voiceenv.errors import DatasetError
 
 Floats = NDArray[np.float64]
 
-MODEL_VERSION = 1
-LEVELS = np.linspace(-MAX_READING, MAX_READING, 121)  # Every value that a reading can take.
-MISSING = len(LEVELS)  # The level of a reading that was not taken or is unavailable.
-_LEAST_PROBABILITY = 1e-7  # Of a reading, so that the product over 32 tools cannot underflow.
-
-
-def to_levels(readings: ArrayLike) -> NDArray[np.intp]:
-    """The place of each reading in LEVELS, or MISSING where it is not finite."""
-    values = np.asarray(readings, np.float64)
-    places = np.rint((np.clip(values, -MAX_READING, MAX_READING) + MAX_READING) * 10)
-    return np.where(np.isfinite(values), places, MISSING).astype(np.intp)
-
-
-def emission_table(centres: Floats, scales: Floats) -> Floats:
-    """P(level | profile) as (tools, levels + 1, profiles): logistic, with the tails on the end levels."""
-    edges = (LEVELS[1:] + LEVELS[:-1]) / 2
-    below = 0.5 + 0.5 * np.tanh((edges[None, :, None] - centres.T[:, None, :]) / (2 * scales[:, None, None]))
-    table = np.maximum(np.diff(below, axis=1, prepend=0.0, append=1.0), _LEAST_PROBABILITY)
-    return np.concatenate([table, np.ones_like(table[:, :1])], axis=1)
-
-
-def profile_likelihoods(emissions: Floats, levels: NDArray[np.intp]) -> Floats:
-    """P(readings | profile) as (..., profiles) for levels (..., tools), scaled to a mean of 1 in each segment."""
-    product: Floats = emissions[0, levels[..., 0]]
-    for tool in range(1, len(emissions)):
-        product = product * emissions[tool, levels[..., tool]]
-    scaled: Floats = product / product.mean(axis=-1, keepdims=True)
-    return scaled
+MODEL_VERSION = 2
+MAX_LOG_RATIO = 60.0  # Far beyond certainty, and far from overflow.
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The fitted model of one channel. Each row of `kinds` and `swaps`, and each prior, sums to 1."""
+    """The fitted model of one channel."""
 
-    centres: Floats  # (profiles, tools): what each tool typically reads on a segment of each profile.
-    scales: Floats  # (tools,): the scale of the noise around those centres.
-    kinds: Floats  # (kinds, profiles): P(profile | the voice's kind).
-    swaps: Floats  # (kinds, profiles): P(profile of a fake that was spliced in | the human host's kind).
-    # Both priors cover every kind. Some humans read like a generator, and a new generator may read like a human,
-    # so no amount of evidence makes the model certain.
-    real_prior: Floats  # (kinds,)
-    fake_prior: Floats  # (kinds,)
+    mean: Floats  # (tools,): what the tools read on humans.
+    between: Floats  # (tools, tools): the covariance of voices' offsets.
+    within: Floats  # (tools, tools): the covariance of a segment's noise.
+    shifts: Floats  # (kinds, tools): what each kind of generator adds.
+    weights: Floats  # (kinds,): each kind's share of the fakes.
+    # (2,): the share of humans that read like a generator, and of fakes that read like a human. Because of these no
+    # amount of evidence makes the model certain.
+    strays: Floats
 
     @classmethod
     def uninformed(cls, tools: int) -> "Posterior":
         """The model that states 0.5 whatever it reads."""
-        return cls(np.zeros((1, tools)), np.ones(tools), np.ones((1, 1)), np.ones((1, 1)), np.ones(1), np.ones(1))
+        return cls(np.zeros(tools), np.eye(tools), np.eye(tools), np.zeros((1, tools)), np.ones(1), np.zeros(2))
+
+    @property
+    def is_informed(self) -> bool:
+        return bool(self.shifts.any())
 
     @cached_property
-    def emissions(self) -> Floats:
-        return emission_table(self.centres, self.scales)
+    def offset_precision(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.between), np.float64)
 
-    def likelihoods(self, readings: ArrayLike) -> Floats:
-        """(..., profiles) for readings (..., tools) that have NaN where there is none."""
-        levels = to_levels(readings)
-        if levels.shape[-1:] != self.scales.shape:
-            raise ValueError(f"readings need one column for each of {len(self.scales)} tools, not {levels.shape}")
-        return profile_likelihoods(self.emissions, levels)
+    @cached_property
+    def _precision(self) -> Callable[[int], Floats]:
+        @lru_cache(4096)
+        def precision(bits: int) -> Floats:
+            tools = [tool for tool in range(len(self.mean)) if bits >> tool & 1]
+            table = np.zeros_like(self.within)
+            table[np.ix_(tools, tools)] = np.linalg.inv(self.within[np.ix_(tools, tools)])
+            return table
+
+        return precision
+
+    def residuals(self, readings: Floats) -> tuple[Floats, Floats]:
+        """For readings (..., tools) with NaN: their distance from the human mean, and the noise's precision matrices.
+
+        Both are zero wherever a reading is missing.
+        """
+        known = np.isfinite(readings)
+        bits = known @ (1 << np.arange(len(self.mean)))
+        patterns = sorted(set(bits.ravel().tolist()))
+        precisions = np.array([self._precision(pattern) for pattern in patterns])[np.searchsorted(patterns, bits)]
+        return np.where(known, readings - self.mean, 0.0), precisions
+
+    def whole_log_ratios(self, precision: Floats, weighted: Floats) -> Floats:
+        """(..., kinds): the log likelihood ratio of a whole voice being each kind of generator, against a human.
+
+        `precision` (..., tools, tools) is summed over the voice's segments, and so is `weighted` (..., tools), which
+        is each segment's precision times its residuals.
+        """
+        unexplained = np.eye(len(self.mean)) - precision @ np.linalg.inv(self.offset_precision + precision)
+        pull = (unexplained @ weighted[..., None])[..., 0]
+        size = ((unexplained @ precision @ self.shifts.T) * self.shifts.T).sum(axis=-2)
+        log_ratios: Floats = pull @ self.shifts.T - size / 2
+        return log_ratios
+
+    def mix_kinds(self, log_ratios: Floats) -> Floats:
+        """The likelihood ratio of any generator, from the log ratios (..., kinds) of each."""
+        ratios: Floats = np.exp(np.minimum(log_ratios, MAX_LOG_RATIO)) @ self.weights
+        return ratios
+
+    def p_fake(self, ratio: Floats) -> Floats:
+        """The probability of fake at even odds, from the likelihood ratio of reading like a generator."""
+        odd_human, unseen = self.strays
+        fake = unseen + (1 - unseen) * ratio
+        p_fake: Floats = fake / (fake + 1 - odd_human + odd_human * ratio)
+        return p_fake
 
     def explain(self, readings: ArrayLike) -> RecordingBelief:
         """Weigh all real, all synthetic and partly synthetic, for readings (segments, tools) in time order."""
         values = np.asarray(readings, np.float64)
-        likelihoods = self.likelihoods(values if len(values) else values.reshape(0, len(self.scales)))
-        informative = int(np.isfinite(values).any(axis=-1).sum()) if len(values) else 0
-        return explain_recording(self, likelihoods, informative)
+        if len(values) and values.shape[1:] != self.mean.shape:
+            raise ValueError(f"readings need one column for each of {len(self.mean)} tools, not {values.shape}")
+        if not (self.is_informed and np.isfinite(values).any()):
+            return RecordingBelief((0.0, 0.0, 0.0), np.full(len(values), 1 / max(len(values), 1)))
+        return explain_recording(self, values)
 
     def to_json(self) -> dict[str, Any]:
         return {"version": MODEL_VERSION} | {field.name: getattr(self, field.name).tolist() for field in fields(self)}

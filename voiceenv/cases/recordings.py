@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from voiceenv.cases.tasks import MAX_SEGMENTS
-
 if TYPE_CHECKING:
     from voiceenv.cases.posterior import Posterior
 
 Floats = NDArray[np.float64]
 
 MEAN_STRETCH_SEGMENTS = 3.0  # The expected length of a synthetic stretch in a human call.
-_DRIFT = 0.1  # The chance, at each segment, that a human starts to read like another kind of human.
-_OWN_KIND_SHARE = 0.05
-_OWN_KIND_SMOOTHING = 5.0  # Segments' worth of a typical human.
-_NEIGHBOURS = 4  # On each side.
-_BEFORE, _AFTER, _FIRST_STRETCH = 0, 1, 2  # The phases: real so far, real again, and each sort of stretch.
+_DEGREES_OF_FREEDOM = 12.0  # Of the Student's t noise. A long call has outliers that a Gaussian would call fake.
+_OFFSETS = np.arange(-8, 25) / 16  # The host's offsets to try: steps back along the generators' mean shift.
+_DRIFT = 0.02  # The chance, at each segment, that the host's offset moves one step up, and likewise down.
+_PRIOR_PAIRS = 8  # How many pairs of segments the fitted noise counts for, beside the recording's own.
+_TINY = 1e-300
+_BEFORE, _AFTER, _FIRST_STRETCH = 0, 1, 2  # The phases: real so far, real again, and each kind of stretch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,96 +43,99 @@ class RecordingBelief:
         return np.minimum(synthetic + partly * self.in_stretch, 1.0)
 
 
-def explain_recording(model: "Posterior", likelihoods: Floats, informative: int) -> RecordingBelief:
-    """`likelihoods` is (segments, profiles), and `informative` counts the segments that have a reading."""
-    if not informative:
-        return RecordingBelief((0.0, 0.0, 0.0), np.full(len(likelihoods), 1 / max(len(likelihoods), 1)))
-    # A voice's segments are alike in more ways than its kind says, so a long call counts as MAX_SEGMENTS average ones.
-    whole = np.log(likelihoods @ model.kinds.T).sum(axis=0) * min(1.0, MAX_SEGMENTS / informative)
-    weights = np.exp(whole - whole.max())
-    synthetic = float(np.log(weights @ model.fake_prior) - np.log(weights @ model.real_prior))
-    partly, in_stretch = _find_stretches(model, likelihoods)
-    return RecordingBelief((0.0, synthetic, partly), in_stretch)
+def explain_recording(model: "Posterior", readings: Floats) -> RecordingBelief:
+    """`readings` is (segments, tools), and holds at least one number."""
+    residuals, precisions = model.residuals(readings)
+    weighted = (precisions @ residuals[..., None])[..., 0]
+    # The offset's variance bounds this ratio: more segments of one voice soon add nothing.
+    whole = model.whole_log_ratios(precisions.sum(axis=0), weighted.sum(axis=0))
+    synthetic = float(np.logaddexp.reduce(whole + np.log(model.weights)))
+    partly, in_stretch = _find_stretches(model, readings, residuals, precisions)
+
+    def blend(share: float, usual: float, stray: float) -> float:
+        with np.errstate(divide="ignore"):
+            return float(np.logaddexp(np.log1p(-share) + usual, np.log(share) + stray))
+
+    odd_human, unseen = model.strays.tolist()
+    real = blend(odd_human, 0.0, synthetic)
+    return RecordingBelief((0.0, blend(unseen, synthetic, 0.0) - real, blend(unseen, partly, 0.0) - real), in_stretch)
 
 
-def _like_the_rest(likelihoods: Floats, typical_human: Floats) -> Floats:
-    """Each segment's likelihood in a kind of voice that is learnt from the rest of this recording.
+def _noise_factor(model: "Posterior", readings: Floats) -> float:
+    """How much more this recording varies than the fitted noise does, along the generators' mean shift. At least 1.
 
-    Without this kind, a voice that matches no fitted kind would gain evidence of a stretch with every minute. A
-    segment's neighbours are left out, so that a short stretch cannot explain itself.
+    Otherwise a restless voice would gain evidence of a stretch with every minute. The estimate is the median change
+    between neighbours, which a stretch hardly moves.
     """
-    usage = typical_human
-    for _ in range(8):
-        profiles = likelihoods * usage
-        profiles /= profiles.sum(axis=1, keepdims=True)
-        usage = profiles.sum(axis=0) + _OWN_KIND_SMOOTHING * typical_human
-    before = np.vstack([np.zeros_like(usage), np.cumsum(profiles, axis=0)])
-    places = np.arange(len(likelihoods))
-    near = before[np.minimum(places + _NEIGHBOURS + 1, len(places))] - before[np.maximum(places - _NEIGHBOURS, 0)]
-    rest = usage - near
-    own: Floats = (likelihoods * rest).sum(axis=1) / rest.sum(axis=1)
-    return own
+    changes, precisions = model.residuals(np.diff(readings, axis=0) + model.mean)
+    direction = precisions @ (model.weights @ model.shifts)
+    variances = 2 * direction @ (model.weights @ model.shifts)
+    squares = (direction * changes).sum(axis=1)[variances > 0] ** 2 / variances[variances > 0]
+    if not len(squares):
+        return 1.0
+    own = float(np.median(squares)) / 0.455  # The median of a squared standard normal variable.
+    return max(1.0, own ** (len(squares) / (len(squares) + _PRIOR_PAIRS)))
 
 
-def _find_stretches(model: "Posterior", likelihoods: Floats) -> tuple[float, Floats]:
+def _find_stretches(
+    model: "Posterior", readings: Floats, residuals: Floats, precisions: Floats
+) -> tuple[float, Floats]:
     """The log likelihood ratio of partly synthetic to all real, and each segment's chance of being in a stretch.
 
-    This is the forward-backward algorithm on a hidden Markov model whose state is (the host's kind, the phase). About
+    This is the forward-backward algorithm on a hidden Markov model whose state is (the host's offset, the phase). About
     one stretch is expected however long the recording is, so the evidence that a stretch needs grows with the length.
     """
-    is_human = model.real_prior >= model.fake_prior
-    as_generator = likelihoods @ model.kinds[~is_human].T
-    # The last kind of host is the recording's own.
-    own = _like_the_rest(likelihoods, model.real_prior @ model.kinds)
-    as_kind = np.column_stack([likelihoods @ model.kinds.T, own])
-    as_swap = likelihoods @ np.vstack([model.swaps, model.real_prior @ model.swaps]).T
-    real_prior = np.append((1 - _OWN_KIND_SHARE) * model.real_prior, _OWN_KIND_SHARE)
-    segments, kinds = as_kind.shape
-    start_chance = 1 / (segments + 1)
-    phase_moves = _phase_moves(start_chance, model.fake_prior[~is_human])
-    host_moves = np.eye(kinds)
-    humans = np.flatnonzero(is_human)
-    host_moves[humans] *= 1 - _DRIFT
-    host_moves[np.ix_(humans, humans)] += _DRIFT * real_prior[humans] / real_prior[humans].sum()
+    segments = len(readings)
+    precisions = precisions / (_noise_factor(model, readings) if segments > 1 else 1.0)
+    if_real = np.linalg.solve(
+        model.offset_precision + precisions.sum(axis=0), np.einsum("stu,su->t", precisions, residuals)
+    )
+    offsets = if_real - _OFFSETS[:, None] * (model.weights @ model.shifts)
+    centres = offsets[:, None, :] + np.vstack([np.zeros((_FIRST_STRETCH, len(if_real))), model.shifts])
+    exponents = -(_DEGREES_OF_FREEDOM + np.isfinite(readings).sum(axis=1)) / 2
 
     def emission(segment: int) -> Floats:
-        table = np.empty((kinds, len(phase_moves)))
-        table[:, :_FIRST_STRETCH] = as_kind[segment, :, None]
-        table[:, _FIRST_STRETCH] = as_swap[segment]
-        table[:, _FIRST_STRETCH + 1 :] = as_generator[segment]
-        return table
+        gaps = residuals[segment] - centres
+        distances = ((gaps @ precisions[segment]) * gaps).sum(axis=-1)
+        likelihoods: Floats = (1 + distances / _DEGREES_OF_FREEDOM) ** exponents[segment]
+        return likelihoods
 
-    forward = np.empty((segments, kinds, len(phase_moves)))
-    state = np.zeros(forward.shape[1:])
-    state[:, _BEFORE] = real_prior
-    all_real, log_ratio = real_prior, 0.0  # The same chain with no stretch, scaled apart so that neither underflows.
+    start_chance = 1 / (segments + 1)
+    phase_moves = _phase_moves(start_chance, model.weights)
+    offset_moves = _DRIFT * (np.eye(len(offsets), k=1) + np.eye(len(offsets), k=-1))
+    offset_moves += np.diag(1 - offset_moves.sum(axis=1))
+    log_prior = -((offsets @ model.offset_precision) * offsets).sum(axis=1) / 2
+    all_real = np.exp(log_prior - log_prior.max())
+
+    forward = np.empty((segments, *centres.shape[:2]), np.float32)
+    state = np.zeros(centres.shape[:2])
+    state[:, _BEFORE], log_ratio = all_real, 0.0
     for segment in range(segments):
-        state = host_moves.T @ state @ phase_moves * emission(segment)
-        all_real = all_real @ host_moves * as_kind[segment]
+        likelihoods = emission(segment)
+        state = offset_moves @ state @ phase_moves * likelihoods
+        all_real = offset_moves @ all_real * likelihoods[:, _BEFORE]  # Scaled apart, so that neither underflows.
         total, real_total = state.sum(), all_real.sum()
         state, all_real = state / total, all_real / real_total
-        forward[segment] = state
+        forward[segment] = np.log(state + _TINY)
         log_ratio += np.log(total / real_total)
-    log_ratio += np.log(state[:, _AFTER:].sum()) - np.log1p(-((1 - start_chance) ** segments))
+    log_ratio += np.log(state[:, _AFTER:].sum() + _TINY) - np.log1p(-((1 - start_chance) ** segments))
 
     backward = np.ones_like(state)
     backward[:, _BEFORE] = 0  # Only paths that hold a stretch count.
     in_stretch = np.empty(segments)
     for segment in reversed(range(segments)):
-        joint = forward[segment] * backward
+        joint = np.exp(forward[segment].astype(np.float64)) * backward
         in_stretch[segment] = joint[:, _FIRST_STRETCH:].sum() / joint.sum()
-        backward = host_moves @ (backward * emission(segment)) @ phase_moves.T
-        backward /= joint.sum()
-        backward = np.minimum(backward, 1e200)  # A state that the forward pass ruled out must not overflow.
+        backward = offset_moves @ (backward * emission(segment)) @ phase_moves.T
+        backward /= backward.max()
     return float(log_ratio), in_stretch
 
 
-def _phase_moves(start_chance: float, generator_prior: Floats) -> Floats:
-    """The phases' transition matrix. A stretch is a fake of the host's own voice or one kind of generator."""
-    sorts = np.concatenate([[generator_prior.sum() or 1.0], generator_prior])
-    moves = np.zeros((_FIRST_STRETCH + len(sorts),) * 2)
+def _phase_moves(start_chance: float, kind_weights: Floats) -> Floats:
+    """The phases' transition matrix. A stretch keeps one kind of generator throughout."""
+    moves = np.zeros((_FIRST_STRETCH + len(kind_weights),) * 2)
     moves[_BEFORE, _BEFORE] = moves[_AFTER, _AFTER] = 1 - start_chance
-    moves[:_FIRST_STRETCH, _FIRST_STRETCH:] = start_chance * sorts / sorts.sum()
+    moves[:_FIRST_STRETCH, _FIRST_STRETCH:] = start_chance * kind_weights
     moves[_FIRST_STRETCH:, _AFTER] = 1 / MEAN_STRETCH_SEGMENTS
-    moves[_FIRST_STRETCH:, _FIRST_STRETCH:] = np.eye(len(sorts)) * (1 - 1 / MEAN_STRETCH_SEGMENTS)
+    moves[_FIRST_STRETCH:, _FIRST_STRETCH:] = np.eye(len(kind_weights)) * (1 - 1 / MEAN_STRETCH_SEGMENTS)
     return moves

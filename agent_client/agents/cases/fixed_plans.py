@@ -24,7 +24,6 @@ class PlanSearch:
     def __init__(self, model: CallModel, calls: PracticeCalls, prices: Floats) -> None:
         self._model, self._calls, self._prices = model, calls, prices.tolist()
         self._length = calls.readings.shape[1]
-        self._evidence: dict[tuple[int, tuple[int, ...]], Floats] = {}
         self._skills: dict[Plan, float] = {}
 
     def price(self, plan: Plan) -> float:
@@ -32,20 +31,11 @@ class PlanSearch:
 
     def skill(self, plan: Plan) -> float:
         if plan not in self._skills:
-            total = sum(self._segment_evidence(segment, tools) for segment, tools in enumerate(plan))
-            logs, ratios = np.asarray(total)
-            self._skills[plan] = self._calls.skill(self._model.combine(logs, ratios / self._length))
+            measured = np.zeros(self._calls.readings.shape[1:], bool)
+            for segment, tools in enumerate(plan):
+                measured[segment, tools] = True
+            self._skills[plan] = self._calls.skill(self._model.p_fake_given(self._calls.readings, measured))
         return self._skills[plan]
-
-    def _segment_evidence(self, segment: int, tools: tuple[int, ...]) -> Floats:
-        if (segment, tools) not in self._evidence:
-            readings = np.full_like(self._calls.readings[:, segment], np.nan)
-            readings[:, tools] = self._calls.readings[:, segment, tools]
-            evidence = self._model.evidence(self._model.posterior.likelihoods(readings))
-            if len(self._evidence) >= 256:  # With many tools, few of their combinations come up twice.
-                self._evidence.clear()
-            self._evidence[segment, tools] = np.array(evidence, np.float32)
-        return self._evidence[segment, tools]
 
     def best(self, price_weight: float = 1.0) -> Plan:
         """The plan with the most skill less `price_weight` times its price."""

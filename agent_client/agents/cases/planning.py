@@ -46,7 +46,7 @@ class Strategy:
         calls, segments, tools = unmeasured.shape
         gains = outlook.gains * unmeasured
         # Of segments that are alike the first is taken, whatever the last bits of their gains are.
-        rank = (gains + 1e-9) * (1 - 1e-6 * np.arange(segments))[:, None] / (self.prices + self.slot_price)
+        rank = (gains + 1e-9) * (1 - 1e-4 * np.arange(segments))[:, None] / (self.prices + self.slot_price)
         rank = (rank * unmeasured).reshape(calls, -1)
         best, every = rank.argmax(axis=1), np.arange(calls)
         segment, tool = np.divmod(best, tools)
@@ -112,14 +112,12 @@ def _fit_stopping(strategy: Strategy, model: CallModel, practice: Sequence[Pract
 
 def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, first: int) -> list[_Step]:
     """Measure until the limit, or until the verdict is so sure that no tool could repay its price."""
-    posterior = model.posterior
     calls = np.arange(len(practice.labels))
     known = np.full(practice.readings.shape, np.nan)
     unmeasured = np.ones(known.shape, bool)
-    likelihoods = posterior.likelihoods(known)
     steps = []
     for _ in range(MAX_MEASUREMENTS + 1):
-        outlook = model.outlook(likelihoods)
+        outlook = model.outlook(known)
         choice = strategy.choose(outlook, unmeasured)
         in_doubt = (choice.surplus > -1) & is_in_doubt(outlook, strategy.prices)
         loss = 4 * (outlook.p_fake - practice.labels[calls]) ** 2
@@ -128,10 +126,9 @@ def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, fir
         if not in_doubt.any():
             break
         calls, segment, tool = calls[in_doubt], choice.segment[in_doubt], choice.tool[in_doubt]
-        likelihoods, unmeasured, every = likelihoods[in_doubt], unmeasured[in_doubt], np.arange(len(calls))
-        known[calls, segment, tool] = practice.readings[calls, segment, tool]
+        known, unmeasured, every = known[in_doubt], unmeasured[in_doubt], np.arange(len(calls))
+        known[every, segment, tool] = practice.readings[calls, segment, tool]
         unmeasured[every, segment, tool] = False
-        likelihoods[every, segment] = posterior.likelihoods(known[calls, segment])
     nobody = _Step._make(column[:0] for column in steps[0])
     return steps + [nobody] * (MAX_MEASUREMENTS + 1 - len(steps))
 

@@ -53,14 +53,14 @@ class TaskModel:
         self.prices = np.array(list(training.prices.values()), float)
         self.channel = cache(self._fit_channel)
         self.best_plan = cache(self._search)
-        self._plan_search = lru_cache(1)(self._new_plan_search)  # A search holds tens of megabytes.
+        self._plan_search = cache(self._new_plan_search)
 
     def _fit_channel(self, channel: str) -> CallModel:
         return CallModel(fit_posterior(self.training.voices.get(channel, ()), len(self.tools)), self.training.spliced)
 
     def sampler(self, channel: str) -> PracticeSampler | None:
         """None if training showed too little of this channel for any measurement to be of use."""
-        if len(self.channel(channel).posterior.kinds) == 1:
+        if not self.channel(channel).posterior.is_informed:
             return None
         return PracticeSampler(self.training.voices[channel], self.training.spliced)
 
@@ -81,8 +81,7 @@ class TaskModel:
         for tool, segment, value in readings:
             if value is not None:
                 table[0, segment - 1, self.tools.index(tool)] = value
-        model = self.channel(channel)
-        return model.outlook(model.posterior.likelihoods(table))
+        return self.channel(channel).outlook(table)
 
     def belief(self, case: Case) -> Belief:
         return _belief(self.outlook(case["channel"], case["segments"], _readings(case)))

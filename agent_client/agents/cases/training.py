@@ -67,9 +67,7 @@ class CaseTrainingCollector:
         for segment, voice in sorted(voice_of.items()):
             tables[segment[0]][voice].append([self._readings[segment, tool] for tool in prices])
         voices = {
-            channel: [
-                LabelledVoice(np.array(rows, float), *voice[:2]) for voice, rows in sorted(tables[channel].items())
-            ]
+            channel: [LabelledVoice(np.array(rows, float), *voice) for voice, rows in sorted(tables[channel].items())]
             for channel in sorted({call.case["channel"] for call in calls})
         }
         return TrainingSet(spliced, prices, sorted({len(call.segments) for call in calls}), voices)

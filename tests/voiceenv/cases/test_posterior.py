@@ -3,6 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from voiceenv.cases.fitting import LabelledVoice, fit_posterior, fit_posterior_to_table
 from voiceenv.cases.posterior import Posterior
@@ -19,7 +20,7 @@ def speak(rng, mean, segments=8, spread=0.8):
 
 def population(rng, means, each=60, **options):
     return [
-        LabelledVoice(speak(rng, mean, **options), kind > 0, f"{kind}-{number}")
+        LabelledVoice(speak(rng, mean, **options), kind > 0, f"{kind}-{number}", "ab"[kind - 1] if kind else "")
         for kind, mean in enumerate(means)
         for number in range(each)
     ]
@@ -53,7 +54,7 @@ def test_readings_of_one_speaker_are_not_counted_as_independent():
     fitted = fit_posterior(population(rng, means, 150, spread=1.0), 2)
     voices = population(rng, means, 400, spread=1.0)
     added_up = [1 / (1 + np.exp(-voice.readings[:, 0].sum() / (1 + 0.9**2))) - voice.fake for voice in voices]
-    assert skill(fitted, voices) > 0.08 > 0 > 1 - 4 * np.mean(np.square(added_up))
+    assert skill(fitted, voices) > 0.12 > 0 > 1 - 4 * np.mean(np.square(added_up))
 
 
 def test_two_tools_that_read_the_same_count_as_one():
@@ -72,7 +73,7 @@ def test_useless_tools_earn_no_confidence(each):
 
 def test_a_generator_that_reads_like_a_human_is_never_ruled_out(model):
     assert model.explain(np.tile(HUMAN, (500, 1))).p_fake() > 0.02
-    assert p_whole(model, np.full((8, 2), -6.0)) > 0.03
+    assert p_whole(model, np.full((8, 2), -6.0)) > 0.02
     assert p_whole(model, np.full((8, 2), 6.0)) < 0.999
 
 
@@ -113,16 +114,28 @@ def test_synthetic_stretches_in_a_long_call_are_found_where_they_are(model):
     assert np.flatnonzero(belief.segment_p_fake() > 0.5).tolist() == [*range(1000, 1003), *range(2000, 2040)]
 
 
+def test_a_restless_human_is_not_taken_for_a_spliced_call(model):
+    call = HUMAN + 1.8 * np.random.default_rng(7).standard_normal((600, 2))
+    assert model.explain(call).p_fake() < 0.5
+
+
+def test_kinds_of_generator_are_found_without_their_names():
+    rng = np.random.default_rng(8)
+    unnamed = [LabelledVoice(v.readings, v.fake, v.speaker) for v in population(rng, [HUMAN, VOCODER, TTS])]
+    assert 0.2 < p_whole(fit_posterior(unnamed, 2), [[-1.5, np.nan]]) < 0.5
+
+
 def test_a_long_synthetic_call_is_all_synthetic(model):
     belief = model.explain(speak(np.random.default_rng(6), TTS, 3000, spread=0))
     assert belief.probabilities()[1] > 0.9 and belief.segment_p_fake().min() > 0.9
 
 
-def test_partly_synthetic_equals_a_sum_over_every_labelling():
-    real, fake = np.array([0.9, 0.1]), np.array([0.2, 0.8])
-    small = Posterior(np.array([[-1.0], [1.0]]), np.ones(1), real[None], fake[None], np.ones(1), np.ones(1))
-    readings = np.array([[-1.0], [2.0], [0.5], [-3.0]])
-    ratios = small.likelihoods(readings) @ fake / (small.likelihoods(readings) @ real)
+def test_partly_synthetic_equals_a_sum_over_every_labelling(monkeypatch):
+    """The voices have almost no offset here, so each segment has a likelihood ratio of its own."""
+    monkeypatch.setattr("voiceenv.cases.recordings._DRIFT", 0.0)
+    small = Posterior(np.zeros(1), 1e-9 * np.eye(1), 9 * np.eye(1), np.array([[4.0]]), np.ones(1), np.zeros(2))
+    readings = np.array([[-1.0], [1.0], [2.5], [0.0]])
+    ratios = stats.t.pdf(readings[:, 0], 12, 4, 3) / stats.t.pdf(readings[:, 0], 12, 0, 3)
     chance_of_fake = {0: 1 / 5, 1: 1 - 1 / MEAN_STRETCH_SEGMENTS}
     labellings = np.array(list(product((0, 1), repeat=4))[1:])
     priors = np.ones(len(labellings))
@@ -131,13 +144,13 @@ def test_partly_synthetic_equals_a_sum_over_every_labelling():
             priors[number] *= chance_of_fake[before] if now else 1 - chance_of_fake[before]
     weights = priors / priors.sum() * (ratios**labellings).prod(axis=1)
     belief = small.explain(readings)
-    assert belief.log_likelihoods[2] == pytest.approx(np.log(weights.sum()))
-    assert belief.in_stretch == pytest.approx(weights @ labellings / weights.sum())
+    assert belief.log_likelihoods[2] == pytest.approx(np.log(weights.sum()), abs=1e-5)
+    assert belief.in_stretch == pytest.approx(weights @ labellings / weights.sum(), abs=1e-4)
 
 
 def test_json_keeps_the_model_exactly(model):
     stored = json.loads(json.dumps(model.to_json()))
     assert Posterior.from_json(stored).explain([[1, 2]]).log_likelihoods == model.explain([[1, 2]]).log_likelihoods
-    for damaged in ({**stored, "version": 2}, {"version": 1}):
+    for damaged in ({**stored, "version": 1}, {"version": 2}):
         with pytest.raises(DatasetError, match="build the case set again"):
             Posterior.from_json(damaged)

@@ -2,12 +2,12 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
 from agent_client.agents.cases.beliefs import CallModel
 from agent_client.agents.cases.fixed_plans import PlanSearch, _sorted
 from agent_client.agents.cases.practice import PracticeSampler
 from voiceenv.cases.fitting import LabelledVoice, fit_posterior
-from voiceenv.cases.posterior import LEVELS, MISSING
 
 PRICES = np.array([0.005, 0.01, 0.04])
 
@@ -29,21 +29,20 @@ def model(request, voices):
 
 
 def joint_likelihoods(model, readings):
-    """P(readings, real) and P(readings, fake at each place), written out one kind and one place at a time."""
-    posterior = model.posterior
-    profiles = np.ones((len(readings), len(posterior.centres)))
-    for (segment, tool), value in np.ndenumerate(readings):
-        profiles[segment] *= posterior.emissions[tool, MISSING if np.isnan(value) else round(10 * value) + 60]
-    real, fake = 0.0, np.zeros(len(readings))
-    for kind, usage in enumerate(posterior.kinds):
-        each = profiles @ usage
-        real += posterior.real_prior[kind] * each.prod()
-        for place in range(len(readings)):
-            swapped = np.delete(each, place).prod() * (profiles[place] @ posterior.swaps[kind])
-            fake[place] += (
-                posterior.real_prior[kind] * swapped if model.spliced else posterior.fake_prior[kind] * each.prod()
-            )
-    return real, fake / len(readings)
+    """P(readings, real) and P(readings, fake at each place), from the density of the whole call at once."""
+    posterior, length, known = model.posterior, len(readings), np.isfinite(readings).ravel()
+    covariance = np.kron(np.ones((length, length)), posterior.between) + np.kron(np.eye(length), posterior.within)
+    normal = multivariate_normal(cov=covariance[np.ix_(known, known)])
+
+    def density(shift):
+        return normal.pdf((readings - posterior.mean - shift).ravel()[known])
+
+    places = np.eye(length) if model.spliced else np.ones((length, length))
+    human = density(0)
+    generator = np.array([[density(np.outer(at, shift)) for shift in posterior.shifts] for at in places])
+    generator = generator @ posterior.weights
+    odd_human, unseen = posterior.strays
+    return (1 - odd_human) * human + odd_human * generator.mean(), (unseen * human + (1 - unseen) * generator) / length
 
 
 READINGS = np.array([[0.3, np.nan, np.nan], [np.nan, 1.2, np.nan], [np.nan, np.nan, -0.4], [np.nan] * 3])
@@ -51,28 +50,27 @@ READINGS = np.array([[0.3, np.nan, np.nan], [np.nan, 1.2, np.nan], [np.nan, np.n
 
 def test_the_belief_is_bayes_rule(model):
     real, fake = joint_likelihoods(model, READINGS)
-    likelihoods = model.posterior.likelihoods(READINGS[None])
-    outlook, p_fake = model.outlook(likelihoods), fake.sum() / (real + fake.sum())
+    outlook, p_fake = model.outlook(READINGS[None]), fake.sum() / (real + fake.sum())
     assert outlook.p_fake[0] == pytest.approx(p_fake, abs=1e-4)
     assert outlook.places[0] == pytest.approx(fake / (real + fake.sum()) if model.spliced else [p_fake] * 4, abs=1e-4)
-    logs, ratios = model.evidence(likelihoods)
-    assert model.combine(logs.sum(axis=1), ratios.mean(axis=1))[0] == pytest.approx(p_fake, abs=1e-4)
+    # The second call asks for a reading that is unavailable.
+    complete = np.nan_to_num(READINGS, nan=5.0)
+    lacking = np.where(READINGS == 1.2, np.nan, READINGS)
+    found = model.p_fake_given(np.array([complete, lacking]), np.isfinite(READINGS))
+    assert found == pytest.approx([p_fake, model.outlook(lacking[None]).p_fake[0]], abs=1e-4)
 
 
 @pytest.mark.parametrize(("segment", "tool"), [(1, 2), (3, 1), (0, 2)])
 def test_a_gain_is_the_skill_expected_over_every_possible_reading(model, segment, tool):
     real, fake = joint_likelihoods(model, READINGS)
     total, expected = real + fake.sum(), 0.0
-    for level in LEVELS:
+    for level in np.arange(-8, 8, 0.25):
         readings = READINGS.copy()
         readings[segment, tool] = level
         then_real, then_fake = joint_likelihoods(model, readings)
-        expected += (then_fake.sum() - then_real) ** 2 / (then_fake.sum() + then_real) / total
+        expected += (then_fake.sum() - then_real) ** 2 / (then_fake.sum() + then_real) / total * 0.25
     exact = expected - ((fake.sum() - real) / total) ** 2
-    # Grouping the readings into ranges can only lose information.
-    assert (
-        0.8 * exact < model.outlook(model.posterior.likelihoods(READINGS[None])).gains[0, segment, tool] < 1.01 * exact
-    )
+    assert model.outlook(READINGS[None]).gains[0, segment, tool] == pytest.approx(exact, rel=0.1, abs=3e-4)
 
 
 @pytest.mark.parametrize("price_weight", [0.0, 1.0, 4.0])
