@@ -8,9 +8,12 @@ import hashlib
 from typing import Any
 
 import numpy as np
+import soxr
 
 from feature_pipeline.audio.decoding import Samples
+from feature_pipeline.audio.degradations import TELEPHONE_RATE
 from feature_pipeline.cases.domain import DomainFit
+from feature_pipeline.recording import SAMPLE_RATE
 from feature_pipeline.speech import acoustics
 from feature_pipeline.speech.segments import in_channel
 
@@ -30,6 +33,10 @@ class LineMatcher:
         measured = acoustics.measure(samples)
         if not acoustics.is_narrowband(measured):
             return samples, measured
+        # In train the upper band is empty. In a file at a higher rate it holds faint quantization noise, which the
+        # tools can hear. Dropping every second sample removes it, and leaves the band's edge as it was.
+        samples = soxr.resample(np.ascontiguousarray(samples[::2]), TELEPHONE_RATE, SAMPLE_RATE)
+        measured = acoustics.measure(samples)
         if _spectral(self._domain.novelty(measured[None], _CHANNEL))[0] <= self._limit:
             return samples, measured
         # The segment's content seeds the line's noise, so that a recording always gets the same result.

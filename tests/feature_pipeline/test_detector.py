@@ -153,6 +153,16 @@ def test_a_clean_8_khz_call_is_judged_as_a_phone_call_and_always_alike(detector)
     assert detector.detect(calls[0]) == results[0]
 
 
+def test_a_phone_call_reads_alike_when_it_is_saved_with_16_bits_at_16_khz(detector):
+    line = np.concatenate([in_channel(human(seed), "phonecall", "a") for seed in range(4)])
+    exact, rounded = (detector.detect(wav(line, subtype=subtype)).segments for subtype in ("FLOAT", "PCM_16"))
+    for ours, theirs in zip(exact, rounded, strict=True):
+        assert ours.readings["neural"] == pytest.approx(theirs.readings["neural"], abs=0.15)
+    assert np.mean(
+        [a.readings["excitation"] - b.readings["excitation"] for a, b in zip(exact, rounded, strict=True)]
+    ) == (pytest.approx(0, abs=0.5))
+
+
 def test_a_recording_unlike_train_is_unsure_with_the_reason(detector):
     muffled = scipy.signal.sosfilt(scipy.signal.butter(12, 1800, fs=RATE, output="sos"), synthetic(1))
     result = detector.detect(wav(muffled), prior=0.1, false_alarms=0.5)
