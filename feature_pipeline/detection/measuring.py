@@ -69,7 +69,7 @@ class FileMeasurer:
                 side.left_out.append(found)
                 continue
             reached = found.start
-            samples, acoustics = self._line.match(found.samples)
+            samples, acoustics = self._line.match(found.samples, len(side.times))
             readings = np.full((len(self._setup.channels), len(self._setup.fits)), np.nan)
             for column, tool in enumerate(self._setup.fits):
                 if tool in self._fits:

@@ -4,7 +4,6 @@ That channel has a high-pass filter, line noise and lost packets. Many recorded 
 like no channel. Sending such a segment down the same simulated line puts it where the tools were fitted.
 """
 
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,8 @@ class LineMatcher:
         self._domain = domain
         self._limit = np.nanquantile(_spectral(domain.segment_novelty[_CHANNEL]), _USUAL_QUANTILE)
 
-    def match(self, samples: Samples) -> tuple[Samples, Samples]:
-        """The samples to measure, and their acoustics."""
+    def match(self, samples: Samples, number: int) -> tuple[Samples, Samples]:
+        """The samples to measure, and their acoustics. `number` counts the segments of a side."""
         measured = acoustics.measure(samples)
         if not acoustics.is_narrowband(measured):
             return samples, measured
@@ -39,8 +38,8 @@ class LineMatcher:
         measured = acoustics.measure(samples)
         if _spectral(self._domain.novelty(measured[None], _CHANNEL))[0] <= self._limit:
             return samples, measured
-        # The segment's content seeds the line's noise, so that a recording always gets the same result.
-        heard = in_channel(samples, _CHANNEL, hashlib.sha256(samples.tobytes()).hexdigest()[:16])
+        # The number seeds the line's noise, so that copies of a recording in other formats get the same noise.
+        heard = in_channel(samples, _CHANNEL, str(number))
         return heard, acoustics.measure(heard)
 
 
