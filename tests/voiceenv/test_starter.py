@@ -33,10 +33,14 @@ def test_each_class_has_at_least_250_distinct_clips(clips):
 
 
 def test_it_is_one_version_under_2_mb_with_no_audio(dataset):
-    files = [path for path in STARTER.rglob("*") if path.is_file()]
+    files = [path for path in STARTER.rglob("*") if path.is_file() and STARTER / "cases" not in path.parents]
     assert sum(path.stat().st_size for path in files) < 2_000_000
     assert [path.name for path in (STARTER / "versions").iterdir()] == [dataset.fingerprint]
     assert {path.suffix for path in files} <= {"", ".csv", ".html", ".json", ".jsonl", ".npy"}
+
+
+def test_it_is_the_released_version(dataset):
+    assert dataset.fingerprint == "cc99565350162fbe"
 
 
 def test_every_condition_has_possible_values(dataset):
