@@ -11,6 +11,8 @@ KEY_VARIABLES = ("HF_TOKEN", "OPENAI_API_KEY")
 
 _VARIABLE_OF_DOMAIN = {"huggingface.co": "HF_TOKEN", "huggingface.cloud": "HF_TOKEN", "openai.com": "OPENAI_API_KEY"}
 _LONG_KEY = 12  # A shorter key, such as "EMPTY", may be part of an ordinary word.
+# People give a local server such words as its key. They are no secrets, and a model's verdict may hold them.
+_PLACEHOLDERS = ("fake", "real", "none", "null", "empty", "dummy", "test", "local", "model", "text", "token", "true")
 
 
 def read_key(variable: str) -> str:
@@ -47,7 +49,7 @@ def redactor(secrets: Iterable[str]) -> Callable[[str], str]:
         spelt = "".join(map(_spellings, secret))
         if len(secret) >= _LONG_KEY:
             patterns += [spelt, re.escape(secret[:4]) + r"[\w-]{0,16}(?:\*{3,}|\.{3})[\w-]*"]
-        elif len(secret) >= 4:
+        elif len(secret) >= 4 and secret.lower() not in _PLACEHOLDERS:
             patterns.append(rf"(?<!\w){spelt}(?!\w)")
     return partial(re.compile("|".join(patterns)).sub, "[key]") if patterns else str
 

@@ -5,17 +5,21 @@ from typing import Any
 
 from agent_client.agents.base import Agent, AgentFailure
 from agent_client.agents.endpoint.client import ChatClient, descriptions
+from agent_client.agents.endpoint.completions import Completion
 from agent_client.agents.endpoint.requests import SCHEMA, TOOLS, Adaptation, Conversation
 from agent_client.agents.llm_settings import LlmSettings
 from agent_client.agents.prompts import prompt_hash, system_prompt
 from agent_client.agents.recorder import EpisodeRecorder
+from agent_client.agents.replies.action_parsing import has_words
 from agent_client.agents.replies.dialogue import Dialogue, Turn
 from agent_client.agents.scripts import scripted_actions
 from agent_client.agents.token_estimates import TokenEstimate, estimate_episode
 from agent_client.agents.usage import Usage
 from agent_client.async_client import AsyncClient
-from voiceenv.errors import ActionError
+from voiceenv.errors import ActionError, quoted
 from voiceenv.specs import TaskSpec
+
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 
 
 class Llm(Agent):
@@ -53,11 +57,13 @@ class Llm(Agent):
         dialogue = Dialogue(spec, verdict_only=self.scripted)
         conversation = Conversation(system_prompt(spec), dialogue.opening(recorder.observation))
         usage = recorder.usage = Usage()
+        doubt = ""
         while not (recorder.done or dialogue.forfeited):
             conversation.offer(spec, dialogue.allowed_actions(recorder.observation), recorder.observation)
             completion = await self._client.complete(conversation, usage)
             turn = dialogue.read(completion.reply)
             await self._take_actions(turn, recorder)
+            doubt = doubt or self._endpoint_fault(turn, completion)
             conversation.turns.append((turn, completion.thinking_fields))
             conversation.adaptations.update(_fallback(dialogue.turns, usage.output_mode))
             if turn.reply.cut_off and not self._reported_cut_off:
@@ -65,14 +71,30 @@ class Llm(Agent):
                 self.notify(
                     f"A reply of {self.title} was cut off and counts as a mistake; a higher --max-tokens may help."
                 )
-        if not recorder.done and any(map(_has_only_thinking, dialogue.turns)):
-            raise AgentFailure(
-                f"{self.llm.address} sent text only in its reasoning field, where an answer cannot be told from a "
-                "draft; check the server's reasoning parser"
-            )
+        if doubt and not recorder.done:
+            raise AgentFailure(f"{self.llm.address} {doubt}")
 
     async def close(self) -> None:
         await self._client.close()
+
+    def _endpoint_fault(self, turn: Turn, completion: Completion) -> str:
+        """Return how the endpoint may have caused this turn's mistake, or "". No forfeit may rest on such a turn."""
+        reply = turn.reply
+        if turn.actions or reply.malformed:
+            return ""
+        unanswered = not (has_words(reply.text) or reply.calls)
+        if reply.cut_off:
+            chosen = self.llm.max_tokens and Adaptation.NO_TOKEN_LIMIT not in self._client.adaptations
+            if unanswered and not (chosen or any(map(self.llm.extra_body.get, _TOKEN_LIMITS))):
+                return "stopped the model at its own token limit before any answer; set a higher one with --max-tokens"
+        elif unanswered and reply.thinking.strip():
+            return (
+                "sent text only in its reasoning field, where an answer cannot be told from a draft; check the "
+                "server's reasoning parser"
+            )
+        elif completion.tokens.get("completion") == 0 and not reply.calls:
+            return f"sent a text for which it counted no tokens, so it may not be the model's ({quoted(reply.text)})"
+        return ""
 
     async def _take_actions(self, turn: Turn, recorder: EpisodeRecorder) -> None:
         said = turn.reply.transcript_text()  # It is recorded with the turn's first step alone.
@@ -106,9 +128,3 @@ def _fallback(turns: Sequence[Turn], mode: str) -> list[Adaptation]:
     if mode == TOOLS and latest in unreadable and (len(unreadable) > 1 or not any(turn.calls for turn in turns)):
         return [Adaptation.NO_TOOLS]
     return []
-
-
-def _has_only_thinking(turn: Turn) -> bool:
-    """Return whether a finished reply was all thinking. The server may be at fault, so no forfeit may rest on it."""
-    reply = turn.reply
-    return bool(reply.thinking.strip()) and not (reply.text.strip() or reply.calls or reply.cut_off or turn.actions)

@@ -1,5 +1,6 @@
 """Keeps what a user's agent prints out of a command's results."""
 
+import atexit
 import ctypes
 import os
 import sys
@@ -35,7 +36,17 @@ def _descriptor(stream: TextIO) -> int | None:
 
 
 def _restore(stdout: TextIO, real: TextIO) -> None:
-    """Flush the buffers of Python and of C while they still lead to stderr, and then undo the redirection."""
+    """Flush the buffers of Python and of C while they still lead to stderr, and then undo the redirection.
+
+    It comes back when the process ends, before any exit handler of the agent's runs, since the last one runs first.
+    """
     stdout.flush()
     ctypes.CDLL(None).fflush(None)
     os.dup2(real.fileno(), _STDOUT)
+    atexit.register(_redirect_for_good, stdout)
+
+
+def _redirect_for_good(stdout: TextIO) -> None:
+    with suppress(OSError, ValueError):  # The stream may be closed by now.
+        stdout.flush()
+        os.dup2(_STDERR, _STDOUT)

@@ -136,6 +136,8 @@ class ChatClient:
             try:
                 completion = read_completion(body, request.get("max_tokens", request.get("max_completion_tokens")))
             except NoCompletion as problem:
+                if billed := problem.billed:
+                    usage.add_request(billed.tokens, seconds, billed.served_model, billed.cost)
                 if not (status := _status_in_body(body)):
                     raise TransientError(f"{settings.address} sent {problem} ({excerpt(text, settings)})") from None
             else:
@@ -171,7 +173,10 @@ class ChatClient:
     def _sanitized(self, value: Any) -> Any:
         """Return a JSON value in which every string is free of the key, within the limit, and valid as UTF-8."""
         if isinstance(value, str):
-            return self._settings.redact(value)[:MAX_REPLY_CHARACTERS].encode(errors="replace").decode()
+            text, half = self._settings.redact(value), MAX_REPLY_CHARACTERS // 2
+            if len(text) > MAX_REPLY_CHARACTERS:  # The middle goes, because a long thought ends just before the answer.
+                text = text[:half] + text[-half:]
+            return text.encode(errors="replace").decode()
         if isinstance(value, dict):
             return {self._sanitized(name): self._sanitized(item) for name, item in value.items()}
         return [self._sanitized(item) for item in value] if isinstance(value, list) else value

@@ -7,8 +7,18 @@ from typing import Any
 
 from agent_client.agents.replies.dialogue import Reply
 
-# The fields of a message in which endpoints return thinking. Only the first two are always text.
-_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content")
+# The fields of a message in which endpoints return thinking, as text or as a list of parts.
+_THINKING_FIELDS = (
+    "reasoning_content",
+    "reasoning",
+    "reasoning_text",
+    "thinking",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
+_TEXT_PARTS = ("text", "output_text")
+_MOST_TOKENS_OF_NOTHING = 16  # White space and special tokens explain this many tokens of an empty reply.
 
 # Patterns for finish reasons, to which endpoints add prefixes and suffixes of their own.
 _MALFORMED = re.compile(r"malformed|unexpected_tool_call")
@@ -20,7 +30,14 @@ _ABORTED = re.compile(r"error|abort|cancel|timeout|insufficient_system_resource"
 
 
 class NoCompletion(Exception):
-    """The response holds no usable reply, through the endpoint's fault. Another try may succeed."""
+    """The response holds no usable reply, through the endpoint's fault. Another try may succeed.
+
+    `billed` holds what the response says that it used, if the model ran to its end.
+    """
+
+    def __init__(self, problem: str, billed: "Completion | None" = None) -> None:
+        super().__init__(problem)
+        self.billed = billed
 
 
 @dataclass(frozen=True)
@@ -68,10 +85,12 @@ def _read(body: Any, token_limit: object) -> Completion:
     cut_off = bool(_CUT_OFF.search(finish.lower())) or at_limit
 
     if not (text.strip() or thinking.strip() or calls):
-        # An empty reply is the model's own doing only if the endpoint counted tokens of it, and claims no lost call.
+        # An empty reply is the model's own doing only if the endpoint counted a few tokens of it. With many, or with
+        # a call that is announced and missing, the server has lost what the model wrote.
         written = tokens.get("completion", 0) - (0 if cut_off else tokens.get("reasoning", 0))
-        if written <= 0 or "tool_call" in finish:
-            raise NoCompletion("an empty reply")
+        if written <= 0 or "tool_call" in finish or (written > _MOST_TOKENS_OF_NOTHING and not cut_off):
+            billed = Completion(Reply(), {}, "", tokens, served_model, cost) if tokens.get("completion") else None
+            raise NoCompletion("an empty reply", billed)
     thinking_fields = {name: message[name] for name in _THINKING_FIELDS if message.get(name)}
     return Completion(Reply(text, thinking, calls, cut_off), thinking_fields, "", tokens, served_model, cost)
 
@@ -79,22 +98,26 @@ def _read(body: Any, token_limit: object) -> Completion:
 def _content(message: dict[str, Any]) -> tuple[str, str]:
     """Return a message's text and its thinking. Mistral, among others, sends both as parts of the content."""
     content = message.get("content") or message.get("refusal") or ""
-    thinking = next((message[name] for name in _THINKING_FIELDS[:2] if message.get(name)), "")
+    thinking = next(filter(None, (_thinking_text(message.get(name)) for name in _THINKING_FIELDS)), "")
     if isinstance(content, list):
-        thoughts = [part.get("thinking") or part.get("text") for part in content if _is_thought(part)]
-        thinking = thinking or "".join(map(_joined_text, thoughts))
-        content = _joined_text([part for part in content if not _is_thought(part)])
+        thinking = thinking or _thinking_text([part for part in content if _is_thought(part)])
+        content = "".join(part["text"] for part in content if part.get("type") in _TEXT_PARTS and not _is_thought(part))
     if not isinstance(content, str):
         raise TypeError("the content is not text")
-    return content, thinking if isinstance(thinking, str) else ""
+    return content, thinking
 
 
 def _is_thought(part: dict[str, Any]) -> bool:
     return part.get("type") in ("thinking", "reasoning") or part.get("thought") is True
 
 
-def _joined_text(parts: Any) -> str:
-    return parts if isinstance(parts, str) else "".join(p["text"] for p in parts or () if p.get("type") == "text")
+def _thinking_text(value: Any) -> str:
+    """Return the text of a thinking field, which may be a string, a part or a list of parts."""
+    if isinstance(value, list):
+        return "".join(map(_thinking_text, value))
+    if isinstance(value, dict):
+        return _thinking_text(value.get("thinking") or value.get("text"))
+    return value if isinstance(value, str) else ""
 
 
 def _tokens(usage: dict[str, Any]) -> dict[str, int]:

@@ -30,11 +30,21 @@ def actions_in_text(text: str, spec: TaskSpec) -> list[Action]:
     text = _answer(text, spec)
     if (bare := text.strip("`*\"'(). \n")) in spec.actions:
         return [{"action_type": bare}]
-    for part in ("\n".join(_FENCED.findall(text)), text):  # If a fence holds actions, the rest is commentary.
-        actions = [action for found in objects_in(part) for action in _actions(found.fields, spec)]
-        if actions:
-            return distinct_actions(actions)
-    raise ActionError('the reply holds no action; send a tool call, or one JSON object with an "action_type"')
+    # If a fence holds actions, the text before it is commentary. The text after it may take a verdict back.
+    fence = next((fence for fence in _FENCED.finditer(text) if _actions_in(fence[1], spec)), None)
+    actions = _actions_in("\n".join(_FENCED.findall(text)), spec) if fence else []
+    if not fence or _verdicts(actions):
+        actions = _actions_in(text[fence.start() if fence else 0 :], spec)
+    if not actions:
+        raise ActionError('the reply holds no action; send a tool call, or one JSON object with an "action_type"')
+    if _verdicts(actions) and actions[-1]["action_type"] != CLASSIFY:  # Such a verdict is only a draft.
+        raise ActionError(f"the reply has another action after {CLASSIFY}, which ends the episode; send one of them")
+    return distinct_actions(actions)
+
+
+def has_words(text: str) -> bool:
+    """Return whether a text holds more than white space, tags and special tokens."""
+    return bool(_PACKAGING.sub("", text))
 
 
 def answer_in_thinking(thinking: str, spec: TaskSpec) -> str:
@@ -46,12 +56,12 @@ def answer_in_thinking(thinking: str, spec: TaskSpec) -> str:
     found = list(objects_in(text))
     start = end = len(text)
     for item in reversed(found):
-        if _PACKAGING.sub("", text[item.end : end]):
+        if has_words(text[item.end : end]):
             break
         end = item.start
         if text[max(0, end - 40) : end].rstrip().endswith("<tool_call>"):
             start = end
-    return text if found and not _PACKAGING.sub("", text[:end]) else text[start:]
+    return text if found and not has_words(text[:end]) else text[start:]
 
 
 def action_in_call(function: dict[str, Any], spec: TaskSpec) -> Action:
@@ -67,10 +77,20 @@ def action_in_call(function: dict[str, Any], spec: TaskSpec) -> Action:
 
 def distinct_actions(actions: Sequence[Action]) -> list[Action]:
     """Drop the repeats of an action in one reply. Two verdicts that differ are an error."""
-    verdicts = [(a.get("label"), a.get("confidence")) for a in actions if a["action_type"] == CLASSIFY]
+    verdicts = _verdicts(actions)
     if any(verdict != verdicts[0] for verdict in verdicts[1:]):
         raise ActionError("the reply holds verdicts that differ; send one")
     return list({repr(action): action for action in actions}.values())
+
+
+def _verdicts(actions: Sequence[Action]) -> list[list[Any]]:
+    """Return what would be graded of each verdict among the actions."""
+    graded = ("label", "confidence", "segment")
+    return [[action.get(key) for key in graded] for action in actions if action["action_type"] == CLASSIFY]
+
+
+def _actions_in(text: str, spec: TaskSpec) -> list[Action]:
+    return [action for found in objects_in(text) for action in _actions(found.fields, spec)]
 
 
 def _answer(text: str, spec: TaskSpec) -> str:

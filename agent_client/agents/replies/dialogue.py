@@ -26,6 +26,7 @@ from agent_client.agents.replies.action_parsing import (
     actions_in_text,
     answer_in_thinking,
     distinct_actions,
+    has_words,
 )
 from voiceenv.errors import ActionError
 from voiceenv.observation import Observation
@@ -82,8 +83,8 @@ class Turn:
             }
             self.calls = [first_calls[repr(action)] for action in distinct]
             return distinct
-        if not reply.text.strip():
-            self.text = answer_in_thinking(reply.thinking, self._spec)
+        if not has_words(reply.text):  # A server that misfiles the answer may leave a stray tag as the text.
+            self.text = answer_in_thinking(reply.thinking, self._spec) or reply.text
         return actions_in_text(self.text, self._spec)
 
     def next_action(self) -> Action | None:

@@ -120,6 +120,19 @@ def test_any_text_gives_actions_or_an_error_for_the_model():
         ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
         ("<|channel>thought\n", "<channel|>"),
         ("```thinking\n", "```"),
+        ("```draft\n", "```"),
+        ("<tentative_answer>", "</tentative_answer>"),
+        ("<action_plan>", "</action_plan>"),
+        ("<recall>", "</recall>"),
+        ("<思考>", "</思考>"),
+        ("【思考】", "【/思考】"),
+        ("[BEGIN THINKING]", "[END THINKING]"),
+        ("<｜begin▁of▁thinking｜>", "<｜end▁of▁thinking｜>"),
+        ("&lt;think&gt;", "&lt;/think&gt;"),
+        ("<|im_start|>think\n", "<|im_start|>answer\n"),
+        ("<!-- ", " -->"),
+        ("Thought: ", "\nAction:"),
+        ("**Thinking:** ", "\n**Final answer:**"),
         ("Thinking...\n", "\n...done thinking.\n"),
         ("Here is my thought process:", "\nHere is my response:"),
     ],
@@ -135,6 +148,32 @@ def test_a_draft_in_a_thought_is_never_read_however_the_thought_is_tagged(opens,
 def test_a_thought_that_begins_late_and_never_ends_is_not_read():
     with pytest.raises(ActionError):
         actions_in_text(f"<think>One.</think> Wait. <think>Maybe {DECOY}")
+
+
+@pytest.mark.parametrize("heading", ["Thought: I have seen enough.", "## Thinking\nI have seen enough.\n"])
+def test_an_action_on_a_line_of_its_own_ends_a_thought_that_has_only_a_heading(heading):
+    assert actions_in_text(f"{heading}\n{PLAIN}") == [VERDICT]
+    assert actions_in_text(f"{heading}\n{DECOY}\n## Answer\n{PLAIN}") == [VERDICT]
+
+
+@pytest.mark.parametrize(
+    "tag", ["final_answer", "FinalAnswer", "longcat_tool_call", "minimax:tool_call", "json_output"]
+)
+def test_a_tag_that_names_only_an_answer_holds_one(tag):
+    assert actions_in_text(f"<{tag}>{PLAIN}</{tag}>") == [VERDICT]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'Maybe {DECOY}, but I will look first: {{"action_type": "request_comparison"}}',
+        f"At first:\n```json\n{DECOY}\n```\nNo, that is wrong. {PLAIN}",
+        f'```json\n{DECOY}\n```\nToo early. {{"action_type": "request_comparison"}}',
+    ],
+)
+def test_a_verdict_that_the_reply_goes_on_to_take_back_is_not_graded(text):
+    with pytest.raises(ActionError):
+        actions_in_text(text)
 
 
 def fill(template):
@@ -165,6 +204,7 @@ AS_JSON = json.dumps(ARGUMENTS)
         f"<｜tool▁call▁begin｜>function<｜tool▁sep｜>final_classify\n```json\n{AS_JSON}\n```<｜tool▁call▁end｜>",
         "[final_classify(" + fill("{}={!r}, ") + ")]",
         f"<answer>{PLAIN}</answer><|im_end|>",
+        f"[TOOL_REQUEST]{PLAIN}[END_TOOL_REQUEST]",
         json.dumps({"tool_calls": [{"function": {"name": "final_classify", "arguments": AS_JSON}}]}),
     ],
 )
@@ -194,6 +234,11 @@ def test_a_measurement_is_read_with_its_arguments(case_spec, text):
     assert actions_in_text(text, spec=case_spec) == [{"action_type": "measure", "tool": "neural", "segment": 2}]
 
 
+def test_verdicts_that_differ_only_in_their_segment_are_not_chosen_between(case_spec):
+    with pytest.raises(ActionError):
+        actions_in_text(" or ".join(json.dumps(VERDICT | {"segment": n}) for n in (1, 2)), spec=case_spec)
+
+
 def test_a_real_verdict_may_say_that_no_segment_is_fake(case_spec):
     for segment in (None, 0, "none"):
         assert actions_in_text(json.dumps(VERDICT | {"label": 0, "segment": segment}), spec=case_spec) == [
@@ -212,6 +257,9 @@ def test_a_real_verdict_may_say_that_no_segment_is_fake(case_spec):
         "to=functions.a {",
         "a(",
         "```think ",
+        "<!--",
+        "Thought:\n",
+        "<" + "calls" * 8 + "x>",
     ],
 )
 def test_a_reply_that_loops_on_markup_is_refused(piece):

@@ -173,7 +173,9 @@ def test_one_ctrl_c_ends_a_run_whose_agent_hangs(tmp_path, services, kind, hang)
 
 def test_what_a_child_process_or_a_c_library_prints_stays_out_of_the_json(tmp_path, services):
     noise = "subprocess.run(['echo', 'from a child']); __import__('ctypes').CDLL(None).puts(b'from C')"
+    noise += "; __import__('atexit').register(subprocess.run, ['echo', 'at exit'])"
     stdout, stderr = start_eval(tmp_path, services, HANGS_ONCE.format(kind="def", hang=noise)).communicate(timeout=120)
     assert json.loads(stdout)["results"][0]["episodes"] == 4
     assert "from a child" in stderr
     assert "from C" in stderr
+    assert "at exit" in stderr

@@ -238,6 +238,10 @@ def test_a_delay_is_read_from_the_body_in_each_of_its_forms(body, seconds):
         (with_usage(says(None)), "empty reply"),
         (with_usage(says(None), prompt_tokens=9, completion_tokens=0, total_tokens=99), "empty reply"),
         (says(None, finish="tool_calls"), "empty reply"),
+        (with_usage(says(""), prompt_tokens=100, completion_tokens=180), "empty reply"),
+        (with_usage(says("[Error] upstream timed out"), prompt_tokens=0, completion_tokens=0), "counted no tokens"),
+        (says(None, reasoning_content="Hm, well", finish="length"), "--max-tokens"),
+        (says("</think>", reasoning_content="It sounds fake."), "reasoning field"),
         (says(FINAL, finish="insufficient_system_resource"), "aborted"),
         (says(None, finish="content_filter: PROHIBITED_CONTENT"), "content filter"),
         (says("I cannot", finish="SAFETY"), "content filter"),
@@ -258,6 +262,12 @@ def test_the_endpoints_fault_is_never_scored(talk, task, answer, cause):
     "answer",
     [
         says(None, reasoning_content=FINAL),
+        says("<|im_end|>", reasoning_content=FINAL),
+        says("", thinking=FINAL),
+        says(None, reasoning_details=[{"type": "reasoning.text", "text": FINAL}]),
+        says([{"type": "output_text", "text": FINAL}]),
+        with_usage(says(FINAL), prompt_tokens=0, completion_tokens=0),
+        says(f"Maybe {DRAFT}. {'Hm. ' * 60_000}</think>{FINAL}"),
         says("\n", reasoning=f"```json\n{FINAL}\n```"),
         says("", reasoning_content=f"Not {DRAFT}.</think>{FINAL}"),
         says("", reasoning_content=f"Not {DRAFT}, so: <tool_call>\n{FINAL}\n</tool_call>"),
@@ -304,6 +314,22 @@ def test_a_call_that_the_server_cannot_parse_is_the_models_mistake(talk, answer)
     assert talk.agent.adaptations == []
     [record], requests = talk(in_turn(answer))
     assert (record["status"], len(requests)) == ("forfeited", 4)
+
+
+def test_a_model_that_thinks_past_the_users_own_limit_forfeits(talk):
+    [record], _ = talk(in_turn(says(None, reasoning_content="Hm, well", finish="length")), max_tokens=900)
+    assert record["status"] == "forfeited"
+
+
+def test_the_tokens_of_a_reply_that_the_server_lost_are_counted_because_they_were_paid_for(talk):
+    [record], _ = talk(in_turn(with_usage(says(""), prompt_tokens=100, completion_tokens=180), says(FINAL)))
+    assert record["tokens"] == {"prompt": 200, "completion": 187}
+
+
+def test_a_placeholder_for_a_key_is_not_removed_from_a_verdict(talk, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "fake")
+    [record], _ = talk(in_turn(calls(verdict("fake"))))
+    assert [action["label"] for action in actions_of(record)] == [1]
 
 
 def test_copies_of_a_call_in_one_reply_count_once(talk, task):
