@@ -92,7 +92,10 @@ def evaluate(
     from voiceenv_cli.evaluation_job import EvaluationJob
 
     if (model or price) and not LANGUAGE_MODELS.keys() & set(agent or ()):
-        print("--model and --price have no effect without --agent llm or --agent llm-scripted.", file=sys.stderr)
+        problem = "--model and --price have no effect without --agent llm or --agent llm-scripted"
+        if fail_under is not None:  # The gate would judge other agents than the user meant.
+            raise SetupError(problem, field="model")
+        print(f"{problem}.", file=sys.stderr)
 
     def llm() -> list[llm_settings.LlmSettings]:
         return [
@@ -155,7 +158,7 @@ def compare(
     rows = comparison.compare(*runs, agent or ())
     print(json.dumps({"results": rows}, indent=2) if as_json else comparison_tables(rows, runs, (first, second)))
     if fail_if_worse:
-        check_not_worse(runs, comparison.agent_pairs(*runs, agent or ()), rows)
+        check_not_worse(runs, agent or (), rows)
 
 
 class Format(str, Enum):

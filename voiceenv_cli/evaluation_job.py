@@ -122,7 +122,7 @@ class EvaluationJob:
         """The run's folder, if it has one. It stays locked for as long as `held` is open."""
         models = [agent.llm.model for agent in _models(agents)]
         run.prices = parse_prices(self.prices, models) if models else {}
-        path = self.out or (default_folder(run.settings, models[0]) if models else None)
+        path = self.out or (default_folder(run.settings, min(models)) if models else None)
         if not path:
             return None
         reusable = () if self.out else earlier_episodes(path, run.settings)

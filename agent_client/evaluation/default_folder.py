@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from agent_client.evaluation.folder import TRANSCRIPTS, read_run, read_settings
@@ -24,7 +23,7 @@ def default_folder(settings: Settings, model: str) -> Path:
 def earlier_episodes(folder: Path, settings: Settings) -> Iterator[Transcript]:
     """The graded episodes that the agents of a new default folder have in its siblings, the newest folder first.
 
-    A sibling's settings may differ in the number of episodes and in the other agents, and in nothing else.
+    A sibling's settings may differ in the number of episodes, the other agents and the other tasks.
     """
     # Agents are matched by title, because one is named "llm" when it plays alone, and "llm (MODEL)" beside others.
     titles = {agent_title(agent, own.get("model")): agent for agent, own in settings.agents.items()}
@@ -46,6 +45,13 @@ def _siblings(folder: Path, settings: Settings) -> list[tuple[Path, Settings]]:
     for other in folder.parent.glob(f"*-{'[0-9a-f]' * 8}"):
         with suppress(SetupError, OSError):  # A folder that cannot be opened is not known to be of this run.
             saved = read_settings(other).settings
-            if replace(settings, episodes=saved.episodes, agents=saved.agents, baselines=saved.baselines) == saved:
+            if _has_the_same_episodes(saved, settings):
                 found.append(((other / TRANSCRIPTS).stat().st_mtime_ns, other, saved))
     return [(other, saved) for _, other, saved in sorted(found, key=lambda entry: entry[:2], reverse=True)]
+
+
+def _has_the_same_episodes(saved: Settings, asked: Settings) -> bool:
+    shared = [task for task in asked.tasks if task in saved.tasks]
+    same_rules = all(saved.rules_version_of(task) == asked.rules_version_of(task) for task in shared)
+    same_data = all(getattr(saved, n) == getattr(asked, n) for n in ("dataset_fingerprint", "split", "first_seed"))
+    return bool(shared) and same_rules and same_data

@@ -170,10 +170,8 @@ class RunFolder:
         """Add to the run those of the transcripts that it lacks, and return them."""
         run, taken = self.run, []
         for record in records:
-            if (
-                record["seed"] in run.settings.seeds
-                and record["seed"] not in run.graded[record["agent"], record["task"]]
-            ):
+            task, seed = record["task"], record["seed"]
+            if task in run.specs and seed in run.settings.seeds and seed not in run.graded[record["agent"], task]:
                 run.add(record)
                 taken.append(record)
         return taken

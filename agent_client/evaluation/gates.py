@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from agent_client.evaluation.comparison import Finding
+from agent_client.evaluation.comparison import Finding, agent_pairs
 from agent_client.evaluation.formatting import metric_words
 from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.run import Run
@@ -24,16 +24,26 @@ def check_not_under(run: Run, overall: Sequence[Result], agents: Collection[str]
         raise VoiceEnvError(one_line(f"--fail-under {least:g} is not met: {'; '.join(problems)}"))
 
 
-def check_not_worse(runs: Sequence[Run], pairs: Sequence[tuple[str, str]], rows: Sequence[dict[str, Any]]) -> None:
-    """Raise if the second agent of a pair is shown to be worse in any row, or if either lacks some of its episodes."""
+def check_not_worse(runs: Sequence[Run], agents: Sequence[str], rows: Sequence[dict[str, Any]]) -> None:
+    """Raise if the second run is shown to be worse in any row, or if it cannot be judged on all that the first holds.
+
+    `agents` and `rows` are the argument and the result of `compare`.
+    """
+    first, second = runs
+    pairs = agent_pairs(first, second, agents)
     problems = [
         f"{run.title(agent)} has no grade for {missing:,} of its episodes in the {side} run"
         for pair in pairs
         for side, run, agent in zip(("first", "second"), runs, pair, strict=True)
         if (missing := run.missing(agent))
     ]
+    compared = {left for left, _ in pairs}
+    lacking = [task for task in first.settings.tasks if task not in second.settings.tasks]
+    lacking += [first.title(agent) for agent in first.settings.agents if not agents and agent not in compared]
+    if lacking:
+        problems.append(f"the second run lacks {', '.join(lacking)}")
     for row in rows:
-        title = runs[1].title(row["second_agent"])
+        title = second.title(row["second_agent"])
         if row["finding"] is Finding.FIRST:
             problems.append(f"{title} is worse on {row['task']} by {-row[row['metric']]['difference']:.3f}")
         elif row["finding"] is Finding.TOO_FEW:

@@ -31,7 +31,26 @@ def leaderboards(runs: Mapping[str, Run]) -> list[Board]:
     return [_board({folder: run for folder, run in runs.items() if run.game == game}) for game in games]
 
 
-def _board(runs: Mapping[str, Run]) -> Board:
+def _is_part_of(run: Run, other: Run) -> bool:
+    """Whether `other` is larger and holds the very same grades for the agents of `run`, as an extension of it does."""
+    ours, theirs = run.settings, other.settings
+    if ours.dataset_fingerprint != theirs.dataset_fingerprint or ours.split != theirs.split:
+        return False
+    if len(ours.cells) * ours.episodes >= len(theirs.cells) * theirs.episodes:
+        return False
+    names = {other.title(agent): agent for agent in theirs.agents}
+    for agent, own in ours.agents.items():
+        if (name := names.get(run.title(agent))) is None or theirs.agents[name] != own:
+            return False
+        for episode in run.episodes(agent, *ours.tasks):
+            same = other.graded[name, episode.task].get(episode.seed)
+            if same is None or (same.sample_id, same.metrics) != (episode.sample_id, episode.metrics):
+                return False
+    return True
+
+
+def _board(given: Mapping[str, Run]) -> Board:
+    runs = {name: run for name, run in given.items() if not any(_is_part_of(run, other) for other in given.values())}
     first = next(iter(runs.values()))
     tasks, seeds = _shared_episodes(runs)
     entries = _entries(runs, tasks, seeds)
@@ -52,6 +71,7 @@ def _board(runs: Mapping[str, Run]) -> Board:
         "longer_runs": [
             name for name, run in runs.items() if len(run.settings.tasks) * run.settings.episodes > planned
         ],
+        "contained_runs": [name for name in given if name not in runs],
         "results": [rows[i] for i in order],
         "tests": tests,
     }

@@ -24,6 +24,8 @@ def board_notes(board: Board) -> list[str]:
     ]
     if board["longer_runs"]:
         notes.append(f"Only the episodes that all runs share are counted; {', '.join(board['longer_runs'])} had more.")
+    if board["contained_runs"]:
+        notes.append(f"Left out, as part of a larger run: {', '.join(board['contained_runs'])}.")
     if any(result["usage"] for result in board["results"]):
         notes.append("Latency is the mean of a request. The cost is that of the whole run.")
     return notes

@@ -2,13 +2,15 @@ import json
 
 import pytest
 
+from agent_client.evaluation.comparison import compare
 from agent_client.evaluation.folder import read_run
+from agent_client.evaluation.gates import check_not_worse
 from agent_client.evaluation.leaderboard import leaderboards
 from agent_client.evaluation.leaderboard_text import markdown
 from tests.agent_client.evaluation.browser import OFF_SCREEN, open_page
 from tests.agent_client.evaluation.scripted_runs import Scripted, write_run
 from tests.processes import run_voiceenv
-from voiceenv import SetupError
+from voiceenv import SetupError, VoiceEnvError
 
 TASKS = ("clean_detection", "phonecall_detection")
 MARKUP = "<img src=x> | *flaky*"
@@ -80,3 +82,18 @@ def test_the_gate_fails_a_second_agent_that_is_worse_or_cannot_be_judged(runs, f
     agents = "--agent", first[1], "--agent", second[1]
     done = run_voiceenv("compare", first[0], second[0], *agents, "--fail-if-worse", cwd=runs)
     assert (done.returncode, cause in done.stderr, "finding" in done.stdout) == (int(bool(cause)), True, True)
+
+
+def test_the_gate_fails_a_second_run_that_lacks_a_task_or_an_agent(runs, case_data, tmp_path):
+    both = read_run(runs / "twins"), read_run(write_run(tmp_path, case_data, Scripted("one", 0.85)))
+    with pytest.raises(VoiceEnvError, match="lacks phonecall_detection, two, blind"):
+        check_not_worse(both, (), compare(*both))
+
+
+@pytest.mark.parametrize(("right", "episodes", "left_out"), [(0.85, 100, ["short"]), (0.5, 10, [])])
+def test_a_run_is_left_out_only_if_a_larger_one_holds_its_very_grades(
+    runs, case_data, tmp_path, right, episodes, left_out
+):
+    short = write_run(tmp_path / "short", case_data, Scripted("one", right), episodes=10)
+    [board] = boards(short, runs / "twins")
+    assert (board["episodes"], board["contained_runs"]) == (episodes, left_out)

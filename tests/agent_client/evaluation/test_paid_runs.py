@@ -62,9 +62,20 @@ def test_a_default_folder_is_extended_and_reused_openly_and_fresh_keeps_the_old_
         old = (folder / "transcripts.jsonl").read_bytes()
         assert played_and_reused("--episodes", 7, "--fresh") == (7, 0, folder)
         evaluate(
-            "--agent", "llm", "--episodes", 7, "--model", "new", "--model", "lab/stand-in", env=server.env, cwd=tmp_path
+            "--agent",
+            "llm",
+            "--episodes",
+            7,
+            "--model",
+            "new",
+            "--model",
+            "lab/stand-in",
+            "--task",
+            "phonecall_detection",
+            env=server.env,
+            cwd=tmp_path,
         )
-    assert [request["model"] for request in server.requests[4 + 3 + 7 :]] == ["new"] * 7
+    assert [request["model"] for request in server.requests[4 + 3 + 7 :]] == ["new"] * 14 + ["lab/stand-in"] * 7
     assert "played now  reused" in table.stdout
     assert "0 played now, 21 reused from earlier. Add --fresh" in table.stderr
     assert (folder / "previous-1" / "transcripts.jsonl").read_bytes() == old
@@ -118,3 +129,8 @@ def test_a_price_that_is_unclear_is_refused(price, cause):
 def test_the_gate_fails_an_agent_that_is_under_it_or_cannot_be_judged(evaluate, flags, cause):
     done = evaluate("--agent", "blind", *flags)
     assert (done.returncode, cause in done.stderr, "blind" in done.stdout) == (int(bool(cause)), True, True)
+
+
+def test_the_gate_refuses_a_model_that_would_not_play(evaluate):
+    done = evaluate("--model", "lab/a", "--fail-under", -1)
+    assert (done.returncode, done.stdout, "without --agent llm" in done.stderr) == (1, "", True)
