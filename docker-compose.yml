@@ -20,7 +20,7 @@ x-server: &server
   environment:
     VOICEENV_TOKEN:
   logging:
-    driver: local # It rotates.
+    driver: local # This driver rotates its files.
 
 x-checks: &checks
   interval: 5s
@@ -59,9 +59,25 @@ services:
       <<: *checks
       test: [CMD, voiceenv, health, "127.0.0.1:50051"]
 
+  detector:
+    <<: *server
+    build: {context: ., dockerfile: deploy/Dockerfile, target: pipeline}
+    platform: linux/amd64
+    command: voiceenv serve detector --host 0.0.0.0 --port 50053 --metrics-port 9090 --data /data
+    ports: ["127.0.0.1:${VOICEENV_DETECTOR_PORT:-50053}:50053"]
+    environment:
+      VOICEENV_TOKEN:
+    volumes: ["data:/data:ro", "cache:/cache"] # The encoder is downloaded into the cache once.
+    depends_on:
+      pipeline: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *checks
+      start_period: 10m
+      test: [CMD, voiceenv, health, "127.0.0.1:50053"]
+
   gateway:
     <<: *server
-    command: voiceenv serve gateway --host 0.0.0.0 --port 7860 --target env:50051
+    command: voiceenv serve gateway --host 0.0.0.0 --port 7860 --target env:50051 --detector detector:50053
     ports: ["127.0.0.1:${VOICEENV_GATEWAY_PORT:-7860}:7860"]
     environment:
       VOICEENV_TOKEN:
@@ -71,6 +87,7 @@ services:
       VOICE_TASK:
     depends_on:
       env: {condition: service_healthy}
+      detector: {condition: service_started} # Episodes do not wait for the detector to be ready.
     healthcheck:
       <<: *checks
       test:
@@ -85,7 +102,7 @@ services:
     profiles: [agent]
     command: voiceenv eval
     environment:
-      ENV_SERVER_URL: env:50051 # Never the host's: localhost would be this container.
+      ENV_SERVER_URL: env:50051 # The host's value is not used, because localhost would be this container.
       VOICEENV_TOKEN:
       VOICE_TASK:
       API_BASE_URL:

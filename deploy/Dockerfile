@@ -1,4 +1,5 @@
-# Two images, built from the repository's root: `service` (the default) and `pipeline`, which adds the audio libraries.
+# Two images, built from the repository's root: `service` (the default) and `pipeline`, which adds the audio libraries
+# and also runs the detector.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS base
@@ -22,6 +23,7 @@ COPY --from=wheel /wheel /opt/voiceenv
 RUN pip install --no-deps /opt/voiceenv/*.whl
 ENV XDG_CACHE_HOME=/cache NUMBA_CACHE_DIR=/cache/numba
 USER 1000:1000
+EXPOSE 50053
 CMD ["python", "/opt/voiceenv/fill_volume.py", "/data"]
 
 FROM base AS service

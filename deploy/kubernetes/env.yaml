@@ -12,6 +12,7 @@ spec:
     spec:
       containers:
         - name: voiceenv
+          image: voiceenv
           command: [voiceenv, serve, env]
           args: [--host, 0.0.0.0, --port, "50051", --metrics-port, "9090", --data, /data,
                  --grader, "voiceenv-grader:50052"]

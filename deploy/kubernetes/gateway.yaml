@@ -11,11 +11,13 @@ spec:
     spec:
       containers:
         - name: voiceenv
+          image: voiceenv
           command: [voiceenv, serve, gateway]
-          args: [--host, 0.0.0.0, --port, "7860", --target, "voiceenv-env:50051"]
+          args: [--host, 0.0.0.0, --port, "7860", --target, "voiceenv-env:50051",
+                 --detector, "voiceenv-detector:50053"]
           ports:
             - {name: http, containerPort: 7860}
-          # Not /health, which fails with the services behind it: the gateway must stay in reach to say so.
+          # /health fails when a service behind the gateway does, and the gateway must stay reachable to say so.
           readinessProbe:
             httpGet: {port: 7860, path: /}
             periodSeconds: 2

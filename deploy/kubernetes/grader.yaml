@@ -12,6 +12,7 @@ spec:
     spec:
       containers:
         - name: voiceenv
+          image: voiceenv
           command: [voiceenv, serve, grader]
           args: [--host, 0.0.0.0, --port, "50052", --metrics-port, "9090"]
           ports:

@@ -5,12 +5,13 @@ resources:
   - pipeline.yaml
   - grader.yaml
   - env.yaml
+  - detector.yaml
   - gateway.yaml
 labels:
   - pairs:
       app.kubernetes.io/part-of: voiceenv
     includeTemplates: true
-images: # Where you pushed them.
+images: # Name the registry that you pushed the images to.
   - name: voiceenv
     newName: registry.example.com/voiceenv
     newTag: 0.1.0

@@ -1,4 +1,4 @@
-# What the three servers share. The number of replicas is left to their autoscalers.
+# What the servers share. The number of replicas is left to their autoscalers.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,7 +11,6 @@ spec:
     spec:
       containers:
         - name: voiceenv
-          image: voiceenv
           env:
             - name: VOICEENV_TOKEN
               valueFrom:

@@ -7,6 +7,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from agent_client import VoiceAuthenticityEnv
 from tests.deploy.programs import ROOT, run
+from tests.detect_service.calls import CALL
 from tests.plays import STANDARD, act, play, verdict
 from tests.processes import Service
 
@@ -80,6 +81,13 @@ def episode(**where):
 def fetch(address, path):
     with build_opener(ProxyHandler({})).open(Request(f"http://{address}{path}"), timeout=30) as reply:
         return reply.read().decode()
+
+
+def judged_segments(gateway, token):
+    """The segments that a gateway's detector finds in a short call."""
+    request = Request(f"http://{gateway}/detect", CALL, {"Authorization": f"Bearer {token}"})
+    with build_opener(ProxyHandler({})).open(request, timeout=200) as reply:
+        return json.load(reply)["results"][0]["segments"]
 
 
 def dockerfile_command(stage):

@@ -4,12 +4,12 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from tests.deploy.containers import Container, episode
+from tests.deploy.containers import Container, episode, judged_segments
 from tests.deploy.programs import ROOT, output
 from tests.processes import eventually
 from voiceenv import VoiceEnvError
 
-SERVERS = ("grader", "env", "gateway")
+SERVERS = ("grader", "env", "detector", "gateway")
 
 
 def services(folder, dotenv="", **environment):
@@ -58,6 +58,10 @@ def test_the_stack_starts_in_order_and_plays_the_starter_set(network, tmp_path):
         with pytest.raises(VoiceEnvError, match="token"):
             episode(target=target)
 
+    assert judged_segments(gateway, "sesame")
+
+    assert network.services["detector"].stop(signal.SIGTERM) == 0
+    assert healthy("gateway"), "episodes do not need the detector"
     assert network.services["grader"].stop(signal.SIGTERM) == 0
     for name in SERVERS:
         eventually(lambda name=name: not healthy(name))
@@ -71,7 +75,7 @@ def test_every_container_is_confined(tmp_path):
         assert (float(limits["cpus"]), int(limits["memory"])) == (2, 8 << 30)
         assert (service["user"], service["read_only"], service["cap_drop"]) == ("1000:1000", True, ["ALL"])
         assert [port["host_ip"] for port in service.get("ports", ())] == ["127.0.0.1"] * (name in SERVERS)
-        assert service["build"]["target"] == ("pipeline" if name == "pipeline" else "service")
+        assert service["build"]["target"] == ("pipeline" if name in ("pipeline", "detector") else "service")
         assert service.get("profiles") == (["agent"] if name == "agent" else None)
     assert [(volume["source"], volume["read_only"]) for volume in stack["env"]["volumes"]] == [("data", True)]
     waits = {name: wait["condition"] for name, wait in stack["env"]["depends_on"].items()}
@@ -83,8 +87,8 @@ def test_replicas_do_not_compete_for_a_host_port(tmp_path):
         stack = services(tmp_path, **environment)
         return [stack[name]["ports"][0].get("published", "0") for name in SERVERS]
 
-    assert ports() == ["0", "50051", "7860"]
-    assert ports(VOICEENV_ENV_PORT="0", VOICEENV_GATEWAY_PORT="8000") == ["0", "0", "8000"]
+    assert ports() == ["0", "50051", "50053", "7860"]
+    assert ports(VOICEENV_ENV_PORT="0", VOICEENV_DETECTOR_PORT="0", VOICEENV_GATEWAY_PORT="80") == ["0", "0", "0", "80"]
 
 
 def test_settings_reach_only_the_containers_that_need_them(tmp_path):

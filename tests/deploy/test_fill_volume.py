@@ -2,7 +2,9 @@ import shutil
 
 from tests.deploy.programs import run
 from tests.feature_pipeline.voices import write_collection
+from voiceenv.dataset.case_sets.reading import has_case_set, open_case_set
 from voiceenv.dataset.reading import STARTER, open_dataset
+from voiceenv.dataset.writing import copy_if_empty
 
 
 def fill(*arguments):
@@ -19,6 +21,13 @@ def test_an_empty_volume_gets_the_starter_set_even_after_a_killed_copy(tmp_path)
     (tmp_path / "versions/.staging/half.npy").write_bytes(b"half")
     assert fill(tmp_path).returncode == 0
     assert files(tmp_path) == files(STARTER)
+    assert open_case_set(tmp_path).fingerprint == open_case_set().fingerprint
+
+
+def test_a_volume_that_has_only_the_classic_starter_set_gains_the_case_set(tmp_path):
+    copy_if_empty(open_dataset(), tmp_path)
+    assert "Copied the bundled case set" in fill(tmp_path).stdout
+    assert open_case_set(tmp_path).fingerprint == open_case_set().fingerprint
 
 
 def test_a_dataset_that_is_there_survives_a_start_without_a_source(tmp_path, data):
@@ -27,6 +36,7 @@ def test_a_dataset_that_is_there_survives_a_start_without_a_source(tmp_path, dat
     assert done.returncode == 0 and "kept" in done.stdout
     assert open_dataset(tmp_path).fingerprint == open_dataset(data).fingerprint
     assert len(list((tmp_path / "versions").iterdir())) == 1
+    assert not has_case_set(tmp_path), "the bundled case set must not pass for the user's own"
 
 
 def test_a_damaged_dataset_is_reported_and_not_replaced(tmp_path):

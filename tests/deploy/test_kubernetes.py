@@ -1,11 +1,11 @@
 import pytest
 import yaml
 
-from tests.deploy.containers import Container, episode, fetch
+from tests.deploy.containers import Container, episode, fetch, judged_segments
 from tests.deploy.programs import output
 from tests.processes import eventually, is_serving
 
-SERVERS = ("voiceenv-grader", "voiceenv-env", "voiceenv-gateway")
+SERVERS = ("voiceenv-grader", "voiceenv-env", "voiceenv-detector", "voiceenv-gateway")
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,10 @@ def test_every_pod_is_confined(objects):
         assert template["spec"]["securityContext"]["runAsNonRoot"] and spec["securityContext"]["readOnlyRootFilesystem"]
         assert spec["resources"]["limits"] == {"cpu": "2", "memory": "8Gi"}
         assert spec["resources"]["requests"]["cpu"], "an autoscaler measures against the request"
-    assert {"name": "data", "mountPath": "/data", "readOnly": True} in pod(objects, "voiceenv-env")[1]["volumeMounts"]
+        needs_audio = name in ("voiceenv-pipeline", "voiceenv-detector")
+        assert spec["image"].split("/")[-1].split(":")[0] == ("voiceenv-pipeline" if needs_audio else "voiceenv")
+    for name in ("voiceenv-env", "voiceenv-detector"):
+        assert {"name": "data", "mountPath": "/data", "readOnly": True} in pod(objects, name)[1]["volumeMounts"]
 
 
 def test_the_pods_wait_alive_for_the_job_and_then_play(objects, network):
@@ -74,9 +77,10 @@ def test_the_pods_wait_alive_for_the_job_and_then_play(objects, network):
     for name in SERVERS:
         network.start(container(objects, name))
         assert passes(name, "livenessProbe")
-    assert not passes("voiceenv-env", "readinessProbe")
+    assert not passes("voiceenv-env", "readinessProbe") and not passes("voiceenv-detector", "readinessProbe")
 
     job = network.run(container(objects, "voiceenv-pipeline"))
     assert job.returncode == 0, job.stderr
     eventually(lambda: all(passes(name, "readinessProbe") for name in SERVERS))
     assert episode(target=f"http://{network.address('voiceenv-gateway', 7860)}", token="sesame") == episode()
+    assert judged_segments(network.address("voiceenv-gateway", 7860), "sesame")
