@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from agent_client.adapters.seats import Seat
 
+from agent_client.adapters.episode_batch import EpisodeBatch
 from agent_client.evaluation.intervals import ClusteredSample
 from tests.processes import run_voiceenv
 from voiceenv.speakers import speaker_of
@@ -35,7 +35,7 @@ def test_a_random_policy_has_no_skill(capsys):
 
 def test_rewards_alone_teach_detection(example, data, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Seat, "outcome", lambda _: {})  # No label, nor anything else of the clip, is there to read.
+        patch.setattr(EpisodeBatch, "outcome", lambda *_: {})  # No label is there to read, nor anything of the clip.
         policy = trained(example, "clean_detection", "skill", 8000, 0, data=data)
     trial = example.evaluate(policy, "clean_detection", data=data)
     sample = ClusteredSample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
