@@ -12,6 +12,7 @@ from env_service.classic.game import ClassicGame
 from env_service.dataset_store import DatasetStore
 from env_service.game import Game
 from env_service.tokens import SEED_BYTES, EpisodeKey, damaged_episode, decode_key
+from voiceenv.dataset.reading import FINGERPRINT
 from voiceenv.errors import DatasetError, RequestError, unknown
 from voiceenv.games import render
 from voiceenv.limits import MAX_SEED
@@ -106,6 +107,12 @@ class Environment:
         for game in self._games:
             if task_name in game.task_names(fingerprint):
                 return game
+        # Users name their own tasks in a case set, so the cause may be a case set that is missing or damaged.
+        case_sets = self.datasets.case_sets
+        if FINGERPRINT.fullmatch(fingerprint) and not self.datasets.has(fingerprint):
+            case_sets.open(fingerprint)
+        elif not fingerprint and case_sets.has_pointer():
+            case_sets.current()
         names = [name for game in self._games for name in game.task_names(fingerprint)]
         raise RequestError(unknown("task", task_name, names), field="task_name")
 

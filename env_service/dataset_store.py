@@ -2,19 +2,31 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from voiceenv.dataset.case_sets.reading import case_set_folder, open_case_set
+from voiceenv.dataset.case_sets.reading import CaseSet, case_set_folder, open_case_set
+from voiceenv.dataset.files import Stamp, VersionFiles, folder_stamp
 from voiceenv.dataset.reading import FINGERPRINT, POINTER, STARTER, VERSIONS, Dataset, current_fingerprint, open_dataset
 from voiceenv.errors import DatasetError, UnavailableError, VoiceEnvError
 
-T = TypeVar("T")
+T = TypeVar("T", Dataset, CaseSet)
 
-_OPEN_VERSIONS = 8
+OPEN_VERSIONS = 8
+_RETRY_SECONDS = 5  # A version that failed to open is tried again after this long, or as soon as its files change.
 log = logging.getLogger("voiceenv")
+
+
+class _Failure(NamedTuple):
+    """Why a version did not open, and the state of its folder at the time."""
+
+    stamp: list[Stamp]
+    expires: float
+    message: str
 
 
 class VersionStore(Generic[T]):
@@ -22,10 +34,43 @@ class VersionStore(Generic[T]):
 
     def __init__(self, folder: Path, open_version: Callable[[str], T], when_empty: Callable[[], VoiceEnvError]) -> None:
         self._folder, self._pointer = folder, str(folder / POINTER)
+        self._open_version: Callable[[str], T] = open_version
         self._when_empty = when_empty
         self._pointer_stamp: tuple[int, int] | None = None
         self._current = self._last_error = ""
-        self.open = lru_cache(_OPEN_VERSIONS)(open_version)
+        self._current_version: T | None = None  # It stays open whatever other versions are asked for.
+        self._failures: dict[str, _Failure] = {}
+        self._cache_clearers: list[Callable[[], None]] = []
+        self.open = lru_cache(OPEN_VERSIONS)(self._open)
+
+    def clear_on_close(self, *caches: Any) -> None:
+        """Empty these LRU caches whenever the store lets go of a version, which they would otherwise keep open."""
+        self._cache_clearers += [cache.cache_clear for cache in caches]
+
+    def _open(self, fingerprint: str) -> T:
+        version = self._current_version
+        if version is None or fingerprint != self._current:
+            version = self._open_unless_known_to_fail(fingerprint)
+        if self.open.cache_info().currsize == OPEN_VERSIONS:
+            for clear in self._cache_clearers:
+                clear()
+        return version
+
+    def _open_unless_known_to_fail(self, fingerprint: str) -> T:
+        """Finding damage takes milliseconds, which a batch must not spend again on each of its commands."""
+        if not self.has(fingerprint):
+            return self._open_version(fingerprint)  # It raises the error for a missing version.
+        stamp, failure = folder_stamp(self._folder / VERSIONS / fingerprint), self._failures.get(fingerprint)
+        if failure and failure.stamp == stamp and time.monotonic() < failure.expires:
+            raise DatasetError(failure.message)
+        try:
+            return self._open_version(fingerprint)
+        except DatasetError as error:
+            self._failures[fingerprint] = _Failure(stamp, time.monotonic() + _RETRY_SECONDS, str(error))
+            raise
+
+    def has_pointer(self) -> bool:
+        return os.path.exists(self._pointer)
 
     def has(self, fingerprint: str) -> bool:
         return bool(FINGERPRINT.fullmatch(fingerprint)) and (self._folder / VERSIONS / fingerprint).is_dir()
@@ -49,8 +94,7 @@ class VersionStore(Generic[T]):
 
     def _follow_pointer(self) -> None:
         fingerprint = current_fingerprint(self._folder)
-        self.open(fingerprint)
-        self._current = fingerprint
+        self._current_version, self._current = self.open(fingerprint), fingerprint
 
 
 class DatasetStore(VersionStore[Dataset]):
@@ -59,16 +103,29 @@ class DatasetStore(VersionStore[Dataset]):
     def __init__(self, root: str | os.PathLike[str] | None, *, may_be_empty: bool = False) -> None:
         """With `may_be_empty`, a folder that no build has filled yet is not an error until an episode needs it."""
         root = STARTER if root is None else Path(root).absolute()
-        super().__init__(root, partial(open_dataset, root), _not_built_yet)
+        super().__init__(root, partial(open_dataset, root), self._not_built_yet)
         self.case_sets = VersionStore(case_set_folder(root), partial(open_case_set, root), self._no_case_set)
-        if not (may_be_empty and root.is_dir() and not os.path.exists(self._pointer)):
+        if not (may_be_empty and root.is_dir() and not self.has_pointer()):
             self._follow_pointer()
+
+    def follow_pointers(self) -> None:
+        """Open the current versions now, so that a process that is forked later starts with the last good ones."""
+        for store in (self, self.case_sets):
+            with suppress(VoiceEnvError):
+                store.current()
+
+    def current_files(self) -> list[VersionFiles]:
+        """The files that new episodes are played on. Raises if the folder has no usable version of a game's data."""
+        files = [self.open(self.current()).files]
+        if self.case_sets.has_pointer() or self.case_sets._current:
+            files.append(self.case_sets.open(self.case_sets.current()).files)
+        return files
 
     def _no_case_set(self) -> VoiceEnvError:
         self.current()  # A folder that is still empty raises an error that may be retried.
         advice = "the dataset has no case set; add one with: voiceenv build SOURCE --out DIR --cases"
         return DatasetError(self.case_sets._last_error or advice)
 
-
-def _not_built_yet() -> VoiceEnvError:
-    return UnavailableError("the dataset folder has no version yet; run voiceenv build", "DATASET_NOT_READY")
+    def _not_built_yet(self) -> VoiceEnvError:
+        cause = self._last_error or "the dataset folder has no version yet; run voiceenv build"
+        return UnavailableError(cause, "DATASET_NOT_READY")

@@ -5,6 +5,7 @@ import os
 
 from env_service.batch_reply import BatchReply
 from env_service.core import Environment
+from env_service.damage_watch import DamageWatch
 from env_service.dataset_store import DatasetStore
 from env_service.grader_client import GraderClient
 from voiceenv.errors import VoiceEnvError
@@ -25,6 +26,7 @@ class EnvServicer:
     def __init__(self, environment: Environment, grader: Endpoint, metrics: Metrics) -> None:
         self._environment, self._metrics = environment, metrics
         self._grader = GraderClient(grader)
+        self._damage_watch = DamageWatch(environment.datasets)
 
     def handlers(self) -> dict[str, Handler]:
         return {"Reset": self._reset, "Step": self._step, "Play": self._play, "Describe": self._describe}
@@ -71,7 +73,7 @@ class EnvServicer:
                 reply.add_grades(batch, error)
 
     async def check(self) -> None:
-        self._environment.datasets.current()
+        self._damage_watch.check()
         await self._grader.grade([], LONGEST_WAIT)
 
     async def close(self) -> None:

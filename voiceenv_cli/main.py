@@ -22,6 +22,7 @@ COMMANDS = {
     "features": "datasets",
     "describe": "datasets",
     "prune": "datasets",
+    "verify": "verify",
     "detect": "detect",
     "up": "services",
     "serve": "services",

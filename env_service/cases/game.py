@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from env_service.cases.assembly import Case, assemble_case, case_lengths, describe_case, playable_splits
 from env_service.cases.episodes import CLASSIFIED, CaseState
-from env_service.cases.observations import observe
+from env_service.cases.observations import free_to_see, observe
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
 from env_service.game import Played
@@ -23,6 +23,7 @@ from voiceenv.v1 import grader_pb2
 from voiceenv.verdicts import read_verdict
 
 _CACHED_CASES = 16384  # They spare the later steps of an episode the work of assembling its case.
+_CACHED_OPENINGS = 256  # One for each channel and length of each open case set.
 _MOST_EVALUATION_EPISODES = 2000
 
 
@@ -32,6 +33,8 @@ class CaseGame:
     def __init__(self, versions: VersionStore[CaseSet]) -> None:
         self.versions = versions
         self._assemble = lru_cache(_CACHED_CASES)(assemble_case)
+        self._free_to_see = lru_cache(_CACHED_OPENINGS)(free_to_see)
+        versions.clear_on_close(self._assemble, self._free_to_see)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
         """The tasks of the version that is named, or else of the current one.
@@ -62,14 +65,14 @@ class CaseGame:
     def reset(self, key: EpisodeKey, seed: int) -> Played:
         case_set, case, state = self._open(key, seed)
         transition = pb.Transition()
-        observe(case_set, key.task_name, case, state, transition.observation)
+        observe(case_set, key.task_name, case, state, self._free_to_see, transition.observation)
         return encode_key(key, state.encode_history()), transition.SerializeToString(), None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         case_set, case, before = self._open(key, seed)
         state = before.after(action)
         transition = pb.Transition()
-        observe(case_set, key.task_name, case, state, transition.observation)
+        observe(case_set, key.task_name, case, state, self._free_to_see, transition.observation)
         if not state.ending:
             if key.reward_mode == SHAPED:
                 tool, _ = state.measurements[-1]

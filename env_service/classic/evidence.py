@@ -84,7 +84,7 @@ class ConditionTable:
         self._centroids_and_origin = np.vstack([self._centroids, np.zeros(N_FEATURES)])
 
     def measure(self, clip: int, noise: Noise | None) -> Measurement:
-        raw = self._condition.rows([clip])[0].astype(np.float64)
+        raw = self._condition.row(clip).astype(np.float64)
         if noise:
             seed, step, level = noise
             raw += standard_noise(seed, step) * level * self._std

@@ -60,6 +60,7 @@ class ClassicGame:
         self._first_position = lru_cache(_CACHED_SPLITS)(self._start)
         self._next_position = lru_cache(_CACHED_POSITIONS)(self._advance)
         self._measure = lru_cache(_CACHED_MEASUREMENTS)(ConditionTable.measure)
+        versions.clear_on_close(self._task_data, self._first_position, self._next_position, self._measure)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
         return TASKS

@@ -17,7 +17,8 @@ from agent_client.session import Session
 from tests.plays import STANDARD, A, C, S, T, act, play, verdict
 from voiceenv import FEATURE_NAMES, TASK_NAMES
 from voiceenv.classic.tasks import TASKS
-from voiceenv.dataset.reading import open_dataset
+from voiceenv.dataset.reading import LAYOUT, open_dataset
+from voiceenv.dataset.versions import write_version
 
 
 class Truth:
@@ -163,15 +164,24 @@ def test_a_pass_is_balanced_covers_the_split_and_shows_the_same_clips_in_every_t
 @pytest.mark.parametrize("task", TASK_NAMES)
 def test_nothing_before_the_verdict_depends_on_the_label(data, tmp_path, task):
     """With every label flipped and the features as they were, not one byte changes until the episode ends."""
-    flipped = shutil.copytree(data, tmp_path / "flipped")
-    for table in open_dataset(flipped).folder.glob("labels*.npy"):
-        np.save(table, 1 - np.load(table))
+    flipped, dataset = tmp_path, open_dataset(data)
+
+    def write_flipped(folder):
+        for file in dataset.folder.glob("*.npy"):
+            np.save(folder / file.name, 1 - np.load(file) if file.name.startswith("labels") else np.load(file))
+        shutil.copy(dataset.folder / "clips.jsonl", folder)
+        return {key: dataset.manifest[key] for key in LAYOUT.manifest_keys}
+
+    write_version(flipped, write_flipped, None, None)
     for seed in range(10):
         transcripts = []
         for session in (Session(InProcessTransport(data)), Session(InProcessTransport(flipped))):
             transitions = [session.submit(reset_command(task, seed))]
             for action in (*map(act, STANDARD), act(T), verdict()):
                 transitions.append(session.submit(step_command(transitions[-1].episode, action, include_clip=True)))
+            for transition in transitions:  # The two versions differ in their fingerprints, which no policy sees.
+                transition.ClearField("episode")
+                transition.setup.ClearField("dataset_fingerprint")
             transcripts.append(transitions)
         (*before, last), (*before_flipped, last_flipped) = transcripts
         assert before == before_flipped and not any(step.HasField("outcome") for step in before)

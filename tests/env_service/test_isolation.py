@@ -1,8 +1,5 @@
 """Odd or damaged data costs only the commands that touch it, and nothing absent is read as 0."""
 
-import json
-import shutil
-
 import numpy as np
 import pytest
 
@@ -15,7 +12,8 @@ from grader_service.core import grade_batch
 from tests.plays import STANDARD, T, act, play
 from voiceenv import DatasetError, VoiceEnvError
 from voiceenv.dataset.reading import open_dataset
-from voiceenv.dataset.statistics import compare
+from voiceenv.dataset.statistics import compare, fit_statistics
+from voiceenv.dataset.synthetic import write_synthetic
 from voiceenv.dataset.writing import write_dataset
 from voiceenv.games import step_info
 from voiceenv.rpc.conversion import plain
@@ -23,33 +21,34 @@ from voiceenv.rpc.joining import doubles_encoder, field_encoder
 from voiceenv.v1 import env_pb2, grader_pb2, observation_pb2
 
 
-@pytest.fixture
-def own_data(data, tmp_path):
-    return shutil.copytree(data, tmp_path / "data")
+def test_no_statistic_can_be_mistaken_for_something_else(tmp_path, monkeypatch):
+    def with_an_odd_number(*arguments):
+        statistics = fit_statistics(*arguments)
+        statistics["signals"]["hnr"]["typical_real"] = 2.312013626098633
+        return statistics
 
-
-def test_no_statistic_can_be_mistaken_for_something_else(own_data):
-    path = open_dataset(own_data).folder / "manifest.json"
-    manifest = json.loads(path.read_text())
-    manifest["conditions"]["clean"]["statistics"]["signals"]["hnr"]["typical_real"] = 2.312013626098633
-    path.write_text(json.dumps(manifest))
-    env = VoiceAuthenticityEnv(data=own_data)
+    monkeypatch.setattr("voiceenv.dataset.writing.fit_statistics", with_an_odd_number)
+    write_synthetic(tmp_path, 60)
+    env = VoiceAuthenticityEnv(data=tmp_path)
     env.reset(seed=0)
     signals = play(env, STANDARD)[-1][0].visible_features["analysis"]["signals"]
     assert [signal["typical_real"] for signal in signals if signal["name"] == "hnr"] == [2.312013626098633]
 
 
-def test_a_damaged_row_of_the_table_of_clips_fails_only_its_own_command(own_data):
-    dataset = open_dataset(own_data)
+def test_a_damaged_row_of_a_large_table_of_clips_fails_only_its_own_command(tmp_path, monkeypatch):
+    monkeypatch.setattr("voiceenv.dataset.files.SMALL_FILE_BYTES", 10_000)
+    write_synthetic(tmp_path)
+    dataset = open_dataset(tmp_path)
     lines = (dataset.folder / "clips.jsonl").read_bytes().splitlines(keepends=True)
-    row = int(dataset.orders["train"][1])
-    lines[row] = b"?" + lines[row][1:]
+    order = dataset.orders["train"].tolist()
+    far_seed = next(seed for seed, row in enumerate(order) if abs(row - order[0]) > 100)
+    lines[order[0]] = b"?" + lines[order[0]][1:]
     (dataset.folder / "clips.jsonl").write_bytes(b"".join(lines))
-    session = Session(InProcessTransport(own_data))
-    starts = session.play([reset_command("clean_detection", seed) for seed in range(3)])
+    session = Session(InProcessTransport(tmp_path))
+    starts = session.play([reset_command("clean_detection", seed) for seed in (far_seed, 0, far_seed)])
     first, damaged, last = session.play([forfeit_command(start.episode, include_clip=True) for start in starts])
     assert first.outcome.clip["id"] and last.outcome.clip["id"]
-    assert isinstance(damaged, DatasetError) and f"line {row + 1} of" in str(damaged)
+    assert isinstance(damaged, DatasetError) and "clips.jsonl changed" in str(damaged)
 
 
 def test_an_unexpected_exception_fails_only_its_own_command(data, monkeypatch, caplog):

@@ -4,7 +4,6 @@ Classic datasets and case sets are both stored this way.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -13,7 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from voiceenv.dataset.reading import FINGERPRINT, MANIFEST, POINTER, VERSIONS, current_fingerprint
+from voiceenv.dataset.checksums import CHECKSUMS, CHUNK_BYTES, sum_version
+from voiceenv.dataset.files import MANIFEST
+from voiceenv.dataset.reading import FINGERPRINT, POINTER, VERSIONS, current_fingerprint
 from voiceenv.errors import DatasetError
 
 _STAGING = ".staging"
@@ -31,11 +32,14 @@ def write_version(
     """Add a version, make it current and return its fingerprint.
 
     `write_tables` fills an empty folder and returns the manifest. The fingerprint covers those files and that
-    manifest. It does not cover `about`, which joins the manifest afterwards, or the reports.
+    manifest. It does not cover `about`, which joins the manifest afterwards, the reports or the checksums.
     """
     with _staging(root) as staging:
         manifest = write_tables(staging)
-        fingerprint = _fingerprint(staging, manifest)
+        files = {path.name: (path.stat().st_size, _chunks(path)) for path in staging.iterdir()}
+        checksums = sum_version(json.loads(json.dumps(manifest)), files)  # The manifest as a reader will see it.
+        fingerprint = checksums.fingerprint
+        (staging / CHECKSUMS).write_bytes(checksums.encode())
         whole = {**(about or {}), **manifest, "fingerprint": fingerprint}
         (staging / MANIFEST).write_text(json.dumps(whole, allow_nan=False) + "\n", "ascii")
         for name, text in (reports(whole) if reports else {}).items():
@@ -112,14 +116,10 @@ def _one_writer(root: Path) -> Iterator[None]:
         os.close(lock)
 
 
-def _fingerprint(folder: Path, manifest: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
-    for path in sorted(folder.iterdir()):
-        digest.update(f"{path.name}:{path.stat().st_size}:".encode())
-        with open(path, "rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()[:16]
+def _chunks(path: Path) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
 
 
 def _publish(root: Path, staging: Path, fingerprint: str) -> None:

@@ -170,7 +170,8 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         open_case_set(tmp_path)
 
 
-def test_opening_a_large_set_allocates_no_more_than_a_small_one(tmp_path):
+def test_opening_a_large_set_allocates_no_more_than_a_small_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("voiceenv.dataset.files.SMALL_FILE_BYTES", 1000)
     peaks = []
     for segments in (200, 20_000):
         write_synthetic_case_set(tmp_path, segments)
@@ -178,4 +179,4 @@ def test_opening_a_large_set_allocates_no_more_than_a_small_one(tmp_path):
         open_case_set(tmp_path)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 10_000
+    assert peaks[1] < peaks[0] + 20_000  # Its 5 MB of files have 10 kB of checksums.

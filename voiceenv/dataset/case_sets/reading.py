@@ -1,7 +1,9 @@
-"""Opens case sets. Opening costs the same whatever the number of segments."""
+"""Opens case sets. Opening reads only the small files, whatever the number of segments."""
 
+import io
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voiceenv.cases.tasks import CaseTask, Tool
-from voiceenv.dataset.reading import (
-    FINGERPRINT,
-    MANIFEST,
-    POINTER,
-    STARTER,
-    VERSIONS,
-    FileSlices,
-    current_fingerprint,
-    open_table,
-)
+from voiceenv.dataset.files import Layout, VersionFiles
+from voiceenv.dataset.reading import FINGERPRINT, POINTER, STARTER, VERSIONS, current_fingerprint
+from voiceenv.dataset.tables import JsonLines, Table
 from voiceenv.errors import DatasetError, quoted
 
 FORMAT_VERSION = 1
@@ -31,7 +26,19 @@ FITS = "fits.json"
 STEPS_PER_UNIT = 10  # Readings are stored as whole tenths.
 UNAVAILABLE = -128
 
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, AttributeError)
+
+def _file_names(folder: Path, _: dict[str, Any]) -> list[str]:
+    tables = ("readings", "voices", "members", "clones", "originals", "segment_offsets")
+    fitted = [name for name in os.listdir(folder) if re.fullmatch(r"fit\.\d+\.npy", name)]
+    return [SEGMENTS, FITS, *(f"{name}.npy" for name in tables), *fitted]
+
+
+LAYOUT = Layout(
+    "case set",
+    FORMAT_VERSION,
+    ("format_version", "channels", "tools", "tasks", "segments", "salt", "splits", "index"),
+    _file_names,
+)
 
 
 class Voice(NamedTuple):
@@ -66,24 +73,16 @@ class Split:
 
 
 class CaseSet:
-    """One immutable version of a case set. Its readings and segments stay readable even if the folder is pruned."""
+    """One immutable version of a case set. It stays readable if the folder is pruned, and damage is a DatasetError."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        try:
-            self.manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        self.folder, self.files = folder, VersionFiles(folder, LAYOUT)
+        self.manifest, self.fingerprint = self.files.manifest, self.files.fingerprint
+        with self.files.reporting_damage():
             self._read_manifest(self.manifest)
-            self._map_tables(self.manifest["index"])
-        except _DAMAGE as error:
-            raise self._damaged(error) from error
+            self._open_tables(self.manifest["index"])
 
     def _read_manifest(self, manifest: dict[str, Any]) -> None:
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise DatasetError(
-                f"{self.folder} has case set format {manifest['format_version']} and this voiceenv reads up to "
-                f"{FORMAT_VERSION}; upgrade voiceenv"
-            )
-        self.fingerprint: str = manifest["fingerprint"]
         self.size: int = manifest["segments"]
         self.salt = bytes.fromhex(manifest["salt"])
         self.channels: tuple[str, ...] = tuple(manifest["channels"])
@@ -96,23 +95,39 @@ class CaseSet:
         self._channel_numbers = {name: number for number, name in enumerate(self.channels)}
         self._tool_numbers = {name: number for number, name in enumerate(self.tools)}
 
-    def _map_tables(self, index: dict[str, int]) -> None:
-        def mapped(name: str, dtype: str, *shape: int) -> memoryview:
-            # A memoryview gives Python integers several times faster than an array does.
-            return np.asarray(open_table(self.folder / f"{name}.npy", shape, dtype)).data
+    def _open_tables(self, index: dict[str, int]) -> None:
+        shapes = {
+            "readings": ((self.size, len(self.channels), len(self.tools)), "i1"),
+            "voices": ((index["voices"], len(Voice._fields)), "<u4"),
+            "members": ((index["members"],), "<u4"),
+            "clones": ((index["clones"],), "<u4"),
+            "originals": ((self.size,), "<u4"),
+        }
+        self._tables = {name: Table(self.files, f"{name}.npy", *shape) for name, shape in shapes.items()}
+        self._segments = JsonLines(self.files, SEGMENTS, "segment_offsets.npy", self.size)
 
-        self._readings = mapped("readings", "i1", self.size, len(self.channels), len(self.tools))
-        self._voices = mapped("voices", "<u4", index["voices"], len(Voice._fields))
-        self.members = mapped("members", "<u4", index["members"])
-        self.clones = mapped("clones", "<u4", index["clones"])
-        self.originals = mapped("originals", "<u4", self.size)  # A segment and its copies have the same number.
-        self._offsets = mapped("segment_offsets", "<u8", self.size + 1)
-        if (self.folder / SEGMENTS).stat().st_size != self._offsets[self.size]:
-            raise ValueError(f"{SEGMENTS} has the wrong length")
-        self._segments = FileSlices(self.folder / SEGMENTS)
+    # Each table is loaded when it is first used. A memoryview gives Python integers several times faster than an array.
 
-    def _damaged(self, error: Exception) -> DatasetError:
-        return DatasetError(f"the case set version in {self.folder} is damaged ({error!r}); build it again")
+    @cached_property
+    def _readings(self) -> memoryview:
+        return self._tables["readings"].array().data
+
+    @cached_property
+    def _voices(self) -> memoryview:
+        return self._tables["voices"].array().data
+
+    @cached_property
+    def members(self) -> memoryview:
+        return self._tables["members"].array().data
+
+    @cached_property
+    def clones(self) -> memoryview:
+        return self._tables["clones"].array().data
+
+    @cached_property
+    def originals(self) -> memoryview:
+        """A number for each segment, which it shares with its copies."""
+        return self._tables["originals"].array().data
 
     def reading(self, row: int, channel: str, tool: str) -> float | None:
         """What a tool reads on one segment in one channel, or None if it is unavailable."""
@@ -130,12 +145,7 @@ class CaseSet:
 
     def segment(self, row: int) -> dict[str, Any]:
         """One row of the table of segments: `id`, `label`, `split`, `speaker` and the other columns."""
-        start, end = self._offsets[row], self._offsets[row + 1]
-        try:
-            columns: dict[str, Any] = json.loads(self._segments.read([start], end - start))
-        except _DAMAGE as error:
-            raise self._damaged(error) from error
-        return columns
+        return self._segments.line(row)
 
     def segments(self) -> Iterator[dict[str, Any]]:
         """Every row of the table of segments, in the order of the readings."""
@@ -144,15 +154,13 @@ class CaseSet:
     @cached_property
     def fits(self) -> dict[str, Any]:
         """What the build fitted, by name: arrays and JSON values. They are read when first used."""
-        try:
-            stored = json.loads((self.folder / FITS).read_bytes())
+        with self.files.reporting_damage():
+            stored = json.loads(self.files[FITS].content().tobytes())
             arrays = {
-                name: np.load(self.folder / fit_file(number), allow_pickle=False)
+                name: np.load(io.BytesIO(self.files[fit_file(number)].content()), allow_pickle=False)
                 for number, name in enumerate(stored["arrays"])
             }
             return {**stored["values"], **arrays}
-        except _DAMAGE as error:
-            raise self._damaged(error) from error
 
 
 def _voice_range(entry: dict[str, Any]) -> VoiceRange:
