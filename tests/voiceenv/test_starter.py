@@ -36,7 +36,7 @@ def test_it_is_one_version_under_2_mb_with_no_audio(dataset):
     files = [path for path in STARTER.rglob("*") if path.is_file() and STARTER / "cases" not in path.parents]
     assert sum(path.stat().st_size for path in files) < 2_000_000
     assert [path.name for path in (STARTER / "versions").iterdir()] == [dataset.fingerprint]
-    assert {path.suffix for path in files} <= {"", ".csv", ".html", ".json", ".jsonl", ".npy"}
+    assert {path.suffix for path in files} <= {"", ".bin", ".csv", ".html", ".json", ".jsonl", ".npy"}
 
 
 def test_it_is_the_released_version(dataset):

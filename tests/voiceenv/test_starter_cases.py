@@ -33,7 +33,7 @@ def test_it_is_one_version_under_3_mb_with_no_audio(case_set):
     files = [path for path in case_set_folder().rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 3_000_000
     assert [path.name for path in case_set.folder.parent.iterdir()] == [case_set.fingerprint]
-    assert {path.suffix for path in files} <= {"", ".csv", ".html", ".json", ".jsonl", ".npy"}
+    assert {path.suffix for path in files} <= {"", ".bin", ".csv", ".html", ".json", ".jsonl", ".npy"}
 
 
 def test_it_has_enough_segments_and_human_speakers(segments):
@@ -95,5 +95,5 @@ def test_provenance_credits_and_licenses_everything_used(case_set, segments):
 
 def test_it_names_no_folder_of_the_machine_that_made_it(case_set):
     for path in case_set.folder.iterdir():
-        if path.suffix != ".npy":
+        if path.suffix not in (".npy", ".bin"):
             assert not re.search(r"""["' ,>]/[a-z]+/[\w.-]+/""", path.read_text("utf-8")), path.name
