@@ -52,6 +52,10 @@ class AsyncEpisode:
         """End the episode with no verdict."""
         return self._advance(await self._batcher.submit(self._episode.forfeit_command(self._include_clip)))
 
+    async def audio(self) -> pb.GetAudioResponse:
+        """The `wav` file and the segments' `starts`, once the episode is over and if the dataset keeps audio."""
+        return await self._batcher.audio(self._episode.transition.episode)
+
     def _advance(self, transition: pb.Transition) -> StepResult:
         self._episode = self._episode.after(transition)
         return self._episode.step_result()

@@ -45,12 +45,19 @@ class Batcher:
         return future
 
     async def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
+        return parse(pb.DescribeResponse, await self._call_unbatched("Describe", request.SerializeToString()))
+
+    async def audio(self, episode: bytes) -> pb.GetAudioResponse:
+        request = pb.GetAudioRequest(episode=episode)
+        return parse(pb.GetAudioResponse, await self._call_unbatched("GetAudio", request.SerializeToString()))
+
+    async def _call_unbatched(self, method: str, request: bytes) -> bytes:
         async def attempt(retry: Retry) -> bytes:
             self._own_loop()
-            return await self._call("Describe", request.SerializeToString(), retry)
+            return await self._call(method, request, retry)
 
         try:
-            return parse(pb.DescribeResponse, await self._retry_policy.run_async(attempt))
+            return await self._retry_policy.run_async(attempt)
         except asyncio.CancelledError:
             if self._closed:  # Closing a channel cancels its calls.
                 raise closed_error() from None

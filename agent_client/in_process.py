@@ -20,6 +20,8 @@ class InProcessTransport:
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
         if method == "Describe":
             return self._environment.describe(env_pb2.DescribeRequest.FromString(request)).SerializeToString()
+        if method == "GetAudio":
+            return self._environment.get_audio(env_pb2.GetAudioRequest.FromString(request)).SerializeToString()
         reply = self._environment.play(request)
         for batch in batches(reply.trajectories):
             grades, _, _ = grade_batch(b"".join(reply.trajectories[batch]))

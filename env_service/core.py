@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from env_service.audio import episode_audio
 from env_service.batch_reply import BatchReply
 from env_service.cases.game import CaseGame
 from env_service.classic.description import describe_classic
@@ -116,7 +117,20 @@ class Environment:
         names = [name for game in self._games for name in game.task_names(fingerprint)]
         raise RequestError(unknown("task", task_name, names), field="task_name")
 
+    def get_audio(self, request: pb.GetAudioRequest) -> pb.GetAudioResponse:
+        game, key = self._resume(request.episode[SEED_BYTES:])
+        seed = int.from_bytes(request.episode[:SEED_BYTES], "little")
+        if seed > MAX_SEED:
+            raise damaged_episode()
+        return episode_audio(self.datasets.audio, game.audio_keys(key, seed))
+
     def describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
+        description, has_audio = self._describe(request), self.datasets.audio.exists()
+        for spec in description.task_specs:
+            spec.has_audio = has_audio
+        return description
+
+    def _describe(self, request: pb.DescribeRequest) -> pb.DescribeResponse:
         requested = request.dataset_fingerprint
         names_case_set = self.datasets.case_sets.has(requested)
         dataset = self.datasets.open(requested if requested and not names_case_set else self.datasets.current())

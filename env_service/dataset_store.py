@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from voiceenv.dataset.audio import AudioFolder
 from voiceenv.dataset.case_sets.reading import CaseSet, case_set_folder, open_case_set
 from voiceenv.dataset.files import Stamp, VersionFiles, folder_stamp
 from voiceenv.dataset.reading import FINGERPRINT, POINTER, STARTER, VERSIONS, Dataset, current_fingerprint, open_dataset
@@ -105,6 +106,7 @@ class DatasetStore(VersionStore[Dataset]):
         root = STARTER if root is None else Path(root).absolute()
         super().__init__(root, partial(open_dataset, root), self._not_built_yet)
         self.case_sets = VersionStore(case_set_folder(root), partial(open_case_set, root), self._no_case_set)
+        self.audio = AudioFolder(root)
         if not (may_be_empty and root.is_dir() and not self.has_pointer()):
             self._follow_pointer()
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from env_service.dataset_store import VersionStore
 from env_service.tokens import EpisodeKey
+from voiceenv.dataset.audio import AudioKey
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv.v1 import grader_pb2
 
@@ -36,3 +37,6 @@ class Game(Protocol):
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         """Take an action, or forfeit if there is none."""
+
+    def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
+        """What the episode was played on, in order, or None if it is not over."""

@@ -29,7 +29,13 @@ class EnvServicer:
         self._damage_watch = DamageWatch(environment.datasets)
 
     def handlers(self) -> dict[str, Handler]:
-        return {"Reset": self._reset, "Step": self._step, "Play": self._play, "Describe": self._describe}
+        return {
+            "Reset": self._reset,
+            "Step": self._step,
+            "Play": self._play,
+            "Describe": self._describe,
+            "GetAudio": self._get_audio,
+        }
 
     async def _play(self, request: bytes, call: Call) -> bytes:
         reply = self._environment.play(request)
@@ -49,6 +55,9 @@ class EnvServicer:
 
     async def _describe(self, request: bytes, _: Call) -> bytes:
         return self._environment.describe(parse(pb.DescribeRequest, request)).SerializeToString()
+
+    async def _get_audio(self, request: bytes, _: Call) -> bytes:
+        return self._environment.get_audio(parse(pb.GetAudioRequest, request)).SerializeToString()
 
     async def _execute_one(self, command: pb.Command, call: Call) -> pb.Transition:
         reply = self._environment.execute([command])

@@ -69,6 +69,7 @@ class TaskSpec:
     dataset_name: str = ""
     dataset_description: str = ""
     dataset_warnings: tuple[str, ...] = ()
+    has_audio: bool = field(default=False, compare=False)  # It belongs to the dataset's folder, and not to a version.
 
     @classmethod
     def from_message(cls, spec: pb.TaskSpec) -> "TaskSpec":
@@ -88,6 +89,7 @@ class TaskSpec:
             dataset_name=spec.dataset_name,
             dataset_description=spec.dataset_description,
             dataset_warnings=tuple(spec.dataset_warnings),
+            has_audio=spec.has_audio,
         )
 
 

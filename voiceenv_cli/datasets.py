@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
 from pathlib import Path
@@ -18,6 +18,7 @@ from voiceenv_cli.dataset_output import describe_dataset, show_description
 
 if TYPE_CHECKING:
     from feature_pipeline.cases.config import CaseConfig
+    from feature_pipeline.recording import Recording
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Timeout = Annotated[
@@ -47,6 +48,12 @@ def build(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML file of your own tools and tasks. Implies --cases.")
     ] = None,
+    keep_audio: Annotated[
+        bool,
+        typer.Option(
+            "--keep-audio", help="Also keep the audio, which the dashboard and reports play once an episode is over."
+        ),
+    ] = False,
     limit_per_class: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Read at most N of each class from each of the source's splits."),
@@ -85,7 +92,7 @@ def build(
     from feature_pipeline.cluster import RayWorkers
     from feature_pipeline.provenance import read_provenance
     from feature_pipeline.sources.opening import open_source
-    from feature_pipeline.workers import LocalWorkers, usable_cores
+    from feature_pipeline.workers import LocalWorkers, Workers, usable_cores
 
     if math.isnan(timeout):
         raise typer.BadParameter("it is not a number", param_hint="--timeout")
@@ -98,11 +105,17 @@ def build(
     from voiceenv.dataset.case_sets.reading import has_case_set, open_case_set
     from voiceenv.dataset.reading import open_dataset
 
+    def start_workers() -> Workers:
+        return RayWorkers(ray, workers, timeout) if ray else LocalWorkers(workers or usable_cores(), timeout)
+
+    def read_again() -> Iterable["Recording"]:
+        is_stream = not isinstance(opened.recordings, list)
+        return (open_source(source, limit_per_class, audio) if is_stream else opened).recordings
+
     print(printable(f"Reading {opened.count:,} recordings from {opened.about['name']}"), file=sys.stderr)
     # Ray prints its warnings on standard output, which is kept for the result.
     with redirect_stdout(sys.stderr), _progress(opened.count) as (advance, counts):
-        pool = RayWorkers(ray, workers, timeout) if ray else LocalWorkers(workers or usable_cores(), timeout)
-        arguments = (opened, out, pool, cache or default_cache_folder())
+        arguments = (opened, out, start_workers(), cache or default_cache_folder())
         options: dict[str, Any] = {
             "hold_out": [name for name in hold_out if name != "none"] if hold_out else None,
             "provenance": stated,
@@ -114,6 +127,7 @@ def build(
             fingerprint, case_fingerprint = build_with_cases(*arguments, config=case_config, **options)
         else:
             fingerprint, case_fingerprint = building.build(*arguments, **options), None
+    print(f"Measured {counts['measured']:,} and found {counts['cached']:,} in the cache", file=sys.stderr)
     dataset = open_dataset(out, fingerprint)
     case_set = open_case_set(out, case_fingerprint) if case_fingerprint else None
     described = describe_dataset(dataset, case_set)
@@ -128,6 +142,14 @@ def build(
         lines.append(f"Audit page{name}: {part['audit_page']}")
         if part["audit"]["skipped"]:
             lines.append(f"Skipped files{name}: {part['skipped_report']}")
+    if keep_audio:
+        from feature_pipeline import kept_audio
+
+        print("Keeping the audio", file=sys.stderr)
+        with redirect_stdout(sys.stderr), _progress(opened.count) as (advance, _):
+            kept = kept_audio.keep_audio(read_again, start_workers, out, dataset, case_set, lambda: advance("read"))
+        described["audio"] = {"folder": str(kept.folder), "failed": kept.failed}
+        lines.append(kept.summary())
     show_description(described, as_json)
     if not as_json:
         print("\n".join(map(printable, lines)))
@@ -166,15 +188,19 @@ def describe(
 
 
 def prune(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: AsJson = False) -> None:
-    """Delete every version of a dataset, and of its case set, but the current one."""
+    """Delete every version of a dataset, and of its case set, but the current one. Unused kept audio goes too."""
     from voiceenv.dataset import writing
+    from voiceenv.dataset.audio import AudioFolder, prune_audio
     from voiceenv.dataset.case_sets.reading import has_case_set
     from voiceenv.dataset.case_sets.writing import prune_case_sets
 
-    result = {"deleted": [] if _has_only_a_case_set(folder) else writing.prune(folder)}
+    result: dict[str, Any] = {"deleted": [] if _has_only_a_case_set(folder) else writing.prune(folder)}
     if has_case_set(folder):
         result["deleted_case_sets"] = prune_case_sets(folder)
     names = [*result["deleted"], *(f"case set {name}" for name in result.get("deleted_case_sets", ()))]
+    if AudioFolder(folder).exists():
+        files = result["deleted_audio_files"] = prune_audio(folder)
+        names += [f"{files:,} audio files"] if files else []
     words = f"Deleted {', '.join(names)}" if names else "There is no old version to delete"
     print(json.dumps(result) if as_json else words)
 
@@ -222,4 +248,3 @@ def _progress(total: int) -> Iterator[tuple[Callable[[str], None], Counter[str]]
                 print(f"{counts.total():,} of {total:,}{estimate}", file=sys.stderr)
 
         yield advance, counts
-    print(f"Measured {counts['measured']:,} and found {counts['cached']:,} in the cache", file=sys.stderr)

@@ -25,6 +25,7 @@ from agent_client.evaluation.frontier import play_frontier
 from agent_client.evaluation.gates import check_not_under
 from agent_client.evaluation.log_lines import one_line
 from agent_client.evaluation.outputs import write_outputs
+from agent_client.evaluation.report_audio import AudioIndex, save_report_audio
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.runner import Runner, plan_run
 from agent_client.evaluation.suites import BLIND, SUITES, select_tasks
@@ -89,9 +90,10 @@ class EvaluationJob:
                     if folder:
                         say(f"Stopped. The episodes so far are in {folder.path}; the same command goes on from there.")
                     raise
+                audio = loops.run(self._save_audio(target, specs, run, folder)) if folder else None
             results, overall = summarise(run), summarise_overall(run)
             if folder:
-                write_outputs(folder, results, overall)
+                write_outputs(folder, results, overall, audio)
             self._print(run, results, overall, folder, stdout)
         if folder:
             announce_reuse(run)
@@ -159,6 +161,10 @@ class EvaluationJob:
             if folder:
                 await play_frontier(client, specs, run, agents)
                 folder.save_settings()
+
+    async def _save_audio(self, target: str, specs: Sequence[TaskSpec], run: Run, folder: RunFolder) -> AudioIndex:
+        async with self._client(target) as client:
+            return await save_report_audio(client, specs, run, folder.path, say)
 
     def _print(
         self, run: Run, results: Sequence[Result], overall: Sequence[Result], folder: RunFolder | None, stdout: TextIO

@@ -15,7 +15,7 @@ from voiceenv_gateway.detect import DetectRoute
 from voiceenv_gateway.discovery import discovery_routes
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.mcp import SESSION_HEADER, Mcp
-from voiceenv_gateway.plain_http import PlainHttp
+from voiceenv_gateway.plain_http import STARTS_HEADER, PlainHttp
 from voiceenv_gateway.reference import ReferenceAgents
 from voiceenv_gateway.responses import error_response
 from voiceenv_gateway.security import SecurityMiddleware
@@ -59,7 +59,8 @@ class App:
             router, server.token, settings.origins, is_loopback(server.host), open_paths
         )
         if settings.origins:
-            self.asgi = CORSMiddleware(self.asgi, settings.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER])
+            exposed = [SESSION_HEADER, STARTS_HEADER]
+            self.asgi = CORSMiddleware(self.asgi, settings.origins, ["*"], ["*"], expose_headers=exposed)
 
     async def close(self) -> None:
         await self._agents.close()

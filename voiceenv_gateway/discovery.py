@@ -31,9 +31,9 @@ def _named(name: str) -> JsonObject:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def _get(summary: str, reply: JsonObject = _ANY, **query: str) -> JsonObject:
+def _get(summary: str, reply: JsonObject = _ANY, media_type: str = "", **query: str) -> JsonObject:
     responses = {
-        "200": {"description": "The answer.", **_json(reply)},
+        "200": {"description": "The answer.", **({"content": {media_type: {}}} if media_type else _json(reply))},
         "default": {"description": "An error.", **_json(_named("Error"))},
     }
     parameters = [{"name": name, "in": "query", "schema": {"type": kind}} for name, kind in query.items()]
@@ -60,6 +60,7 @@ _OPENAPI = {
         "/reset": _post("Start an episode.", _named("Reset"), _named("Reply")),
         "/step": _post("Take an action, or forfeit.", _named("Step"), _named("Reply")),
         "/state": _get("The state of the episode in the token or the cookie.", _named("State"), episode="string"),
+        "/audio": _get("The audio of a finished episode, if it was kept.", media_type="audio/wav", episode="string"),
         "/describe": _get("The game and the dataset.", include_distributions="boolean", dataset_fingerprint="string"),
         "/health": _get("Whether the env service and the grader are up."),
         "/metadata": _get("The environment's name and version."),
@@ -68,6 +69,7 @@ _OPENAPI = {
         detect.PATH: detect.OPENAPI_PATH,
         "/rpc/Play": _relay("Play"),
         "/rpc/Describe": _relay("Describe"),
+        "/rpc/GetAudio": _relay("GetAudio"),
     },
     "security": [{}, {"token": []}],
     "components": {

@@ -15,6 +15,7 @@ from voiceenv_gateway.responses import json_response
 from voiceenv_gateway.upstream import Upstream
 
 COOKIE = "voiceenv_episode"
+STARTS_HEADER = "Segment-Starts"  # The second at which each segment of a call's audio starts.
 
 
 class PlainHttp:
@@ -28,10 +29,12 @@ class PlainHttp:
             Route("/reset", self._reset, methods=["POST"]),
             Route("/step", self._step, methods=["POST"]),
             Route("/state", self._state),
+            Route("/audio", self._audio),
             Route("/describe", self._describe),
             Route("/health", self._health),
             Route("/rpc/Play", self._relay, methods=["POST"]),
             Route("/rpc/Describe", self._relay, methods=["POST"]),
+            Route("/rpc/GetAudio", self._relay, methods=["POST"]),
         ]
 
     async def _reset(self, request: Request) -> Response:
@@ -44,6 +47,10 @@ class PlainHttp:
 
     async def _state(self, request: Request) -> Response:
         return json_response(_episode(request, await _read_fields(request)).state())
+
+    async def _audio(self, request: Request) -> Response:
+        audio = await self._upstream.audio(_episode(request, await _read_fields(request)).transition.episode)
+        return Response(audio.wav, headers={STARTS_HEADER: ", ".join(map(str, audio.starts))}, media_type="audio/wav")
 
     async def _describe(self, request: Request) -> Response:
         query = dict(request.query_params)

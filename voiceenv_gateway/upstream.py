@@ -54,6 +54,10 @@ class Upstream:
         with own_token():
             return await self._batcher.describe(request)
 
+    async def audio(self, episode: bytes) -> pb.GetAudioResponse:
+        with own_token():
+            return await self._batcher.audio(episode)
+
     async def spec(self, task_name: str, fingerprint: str = "") -> TaskSpec:
         """A version never changes, so the spec for a named version is kept."""
         key = check_name(task_name, "task_name"), check_name(fingerprint, "dataset_fingerprint")

@@ -22,8 +22,8 @@ from voiceenv.games import CLASSIC, offline_spec
 # Format 2 added the case game. A classic run is still written as format 1, which the first release can read.
 FORMAT_VERSION = 2
 SETTINGS, TRANSCRIPTS = "run.json", "transcripts.jsonl"
-OUTPUTS = "results.csv", "overall.csv", "episodes.csv", "report.html", "asvspoof5"
-RESULTS, OVERALL, EPISODES, REPORT, ASVSPOOF = OUTPUTS
+OUTPUTS = "results.csv", "overall.csv", "episodes.csv", "report.html", "report-audio", "asvspoof5"
+RESULTS, OVERALL, EPISODES, REPORT, REPORT_AUDIO, ASVSPOOF = OUTPUTS
 
 
 def read_run(folder: Path) -> Run:

@@ -6,10 +6,13 @@ from agent_client.evaluation.asvspoof import asvspoof_files
 from agent_client.evaluation.csv_export import write_episodes, write_results
 from agent_client.evaluation.folder import ASVSPOOF, EPISODES, OVERALL, REPORT, RESULTS, RunFolder
 from agent_client.evaluation.report.page import report_page
+from agent_client.evaluation.report_audio import AudioIndex
 from agent_client.evaluation.summary import Result
 
 
-def write_outputs(folder: RunFolder, results: Sequence[Result], overall: Sequence[Result]) -> None:
+def write_outputs(
+    folder: RunFolder, results: Sequence[Result], overall: Sequence[Result], audio: AudioIndex | None = None
+) -> None:
     run = folder.run
     with folder.replacing(RESULTS) as file:
         write_results(file, results)
@@ -21,7 +24,7 @@ def write_outputs(folder: RunFolder, results: Sequence[Result], overall: Sequenc
         with folder.replacing(f"{ASVSPOOF}/{name}") as file:
             file.write(text)
     with folder.replacing(REPORT) as file:
-        file.write(report_page(run, results, overall, folder.transcripts()))
+        file.write(report_page(run, results, overall, folder.transcripts(), audio))
 
 
 def _usage_columns(folder: RunFolder, agent: str) -> dict[str, object]:

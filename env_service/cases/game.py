@@ -15,6 +15,7 @@ from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.cases.actions import RULES_VERSION
 from voiceenv.cases.spec import PRICE_REASON, task_spec
 from voiceenv.cases.tasks import BUILT_IN_TASKS
+from voiceenv.dataset.audio import SEGMENTS, AudioKey
 from voiceenv.dataset.case_sets.reading import CaseSet
 from voiceenv.errors import VoiceEnvError
 from voiceenv.reward_modes import SHAPED
@@ -85,6 +86,11 @@ class CaseGame:
             outcome.clip.update(clip_columns(describe_case(case_set, case) | {"id": outcome.sample_id}))
         ending = outcome, _trajectory(key, case_set, case, state, action)
         return encode_key(key, state.encode_history()), transition.SerializeToString(), ending
+
+    def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
+        case_set, case, state = self._open(key, seed)
+        keys = [AudioKey(SEGMENTS, case_set.segment(row)["id"], case.channel) for row in case.rows]
+        return keys if state.ending else None
 
     def _open(self, key: EpisodeKey, seed: int) -> tuple[CaseSet, Case, CaseState]:
         case_set = self.versions.open(key.fingerprint)

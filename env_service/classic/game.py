@@ -15,6 +15,7 @@ from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.classic import rewards
 from voiceenv.classic.spec import task_spec
 from voiceenv.classic.tasks import MAX_STEPS, TASKS, Task
+from voiceenv.dataset.audio import AudioKey, clip_key
 from voiceenv.dataset.reading import Dataset
 from voiceenv.errors import ActionError, DatasetError, RequestError, quoted, unknown
 from voiceenv.reward_modes import SHAPED
@@ -106,6 +107,11 @@ class ClassicGame:
             verdict = trajectory.verdict
             verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
         return position.key, transition, (outcome, trajectory)
+
+    def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
+        position = self._first_position(key)
+        clip_id = position.data.dataset.clip_id(_clip_of(position.data, seed)).decode()
+        return [clip_key(clip_id, position.state.task.condition)] if position.done else None
 
     def _transition(self, position: _Position, seed: int) -> bytes:
         data, levels = position.data, position.state.task.noise

@@ -28,10 +28,9 @@ _CLIP_SAMPLES = MAX_SECONDS * SAMPLE_RATE
 
 def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool = True) -> Measurement:
     """`audio` is a path or a file's bytes. Without `degraded`, only the clean features are taken."""
-    # Opened by descriptor, so that FFmpeg sees no name to guess a format from.
-    with io.BytesIO(audio) if isinstance(audio, bytes) else open(os.open(audio, os.O_RDONLY), "rb") as file:
+    with _open(audio) as file:
         decoded, onset, clip, clean = _find_voice(file, suffix, excerpt)
-    clip_id = hashlib.sha256(clip.astype("<f4").tobytes()).hexdigest()[:16]
+    clip_id = _clip_id(clip)
     rows = [clean]
     for condition in AUDIO_CONDITIONS[1:] if degraded else ():
         try:
@@ -48,6 +47,22 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
         codec=decoded.codec,
     )
     return Measurement(clip_id, np.array(rows, "<f4").tobytes(), _signature(power), channel_info)
+
+
+def prepared_clip(audio: str | bytes, suffix: str, excerpt: Excerpt) -> tuple[str, Samples]:
+    """Return the id and the samples of the clip that `measure` measures."""
+    with _open(audio) as file:
+        _, _, clip, _ = _find_voice(file, suffix, excerpt)
+    return _clip_id(clip), clip
+
+
+def _open(audio: str | bytes) -> BinaryIO:
+    """A path is opened by descriptor, so that FFmpeg sees no name to guess a format from."""
+    return io.BytesIO(audio) if isinstance(audio, bytes) else open(os.open(audio, os.O_RDONLY), "rb")
+
+
+def _clip_id(clip: Samples) -> str:
+    return hashlib.sha256(clip.astype("<f4").tobytes()).hexdigest()[:16]
 
 
 def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded, int, Samples, Samples]:

@@ -18,8 +18,8 @@ from voiceenv import SetupError
 from voiceenv_gateway import connections, security
 
 PLAYING = [
-    *(("POST", path) for path in ("/reset", "/step", "/mcp", "/rpc/Play", "/rpc/Describe")),
-    *(("GET", path) for path in ("/state", "/describe", "/web/agent/actions", "/web/agent/results")),
+    *(("POST", path) for path in ("/reset", "/step", "/mcp", "/rpc/Play", "/rpc/Describe", "/rpc/GetAudio")),
+    *(("GET", path) for path in ("/state", "/audio", "/describe", "/web/agent/actions", "/web/agent/results")),
 ]
 
 

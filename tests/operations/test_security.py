@@ -72,7 +72,7 @@ def test_tls_works_with_a_list_of_names(spawn, tmp_path):
 def test_every_method_needs_the_token_and_a_wrong_one_for_the_grader_is_not_the_callers_fault(spawn, data):
     grader = spawn("grader", "--token", "one")
     env = spawn("env", "--data", data, "--grader", grader.address, "--token", "two")
-    methods = [(env, f"EnvService/{name}") for name in ("Reset", "Step", "Play", "Describe")]
+    methods = [(env, f"EnvService/{name}") for name in ("Reset", "Step", "Play", "Describe", "GetAudio")]
     for service, method in [*methods, (grader, "GraderService/Grade"), (grader, "GraderService/GradeStream")]:
         with grpc.insecure_channel(service.address) as channel, pytest.raises(grpc.RpcError) as refusal:
             channel.unary_unary(f"/voiceenv.v1.{method}")(b"", timeout=30)

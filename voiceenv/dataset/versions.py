@@ -80,10 +80,10 @@ def _staging(root: Path) -> Iterator[Path]:
     """An empty folder to put a version together in, while no other writer is at work."""
     staging = root / VERSIONS / _STAGING
     try:
-        _make_folder(root / VERSIONS)
+        make_folder(root / VERSIONS)
         with _one_writer(root):
             shutil.rmtree(staging, ignore_errors=True)  # Left by a writer that was killed.
-            _make_folder(staging)
+            make_folder(staging)
             try:
                 yield staging
             finally:
@@ -93,14 +93,14 @@ def _staging(root: Path) -> Iterator[Path]:
         raise DatasetError(f"cannot write to {root}: {cause}; its current version is intact") from error
 
 
-def _make_folder(folder: Path) -> None:
+def make_folder(folder: Path) -> None:
     if not folder.is_dir():
-        _make_folder(folder.parent)
+        make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        _share(folder)
+        share(folder)
 
 
-def _share(path: Path) -> None:
+def share(path: Path) -> None:
     """Whatever the umask: a service reads the dataset as another user."""
     with suppress(PermissionError):  # Some network file systems have no modes.
         path.chmod(path.stat().st_mode | (0o055 if path.is_dir() else 0o044))
@@ -124,7 +124,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 def _publish(root: Path, staging: Path, fingerprint: str) -> None:
     for path in (*staging.iterdir(), staging):
-        _share(path)
+        share(path)
         _flush(path)
     version = root / VERSIONS / fingerprint
     if version.exists():  # The same content: swapping it in changes no episode, and mends a damaged file.
@@ -135,7 +135,7 @@ def _publish(root: Path, staging: Path, fingerprint: str) -> None:
     _flush(version.parent)
     pointer = root / f".{POINTER}.next"
     pointer.write_text(fingerprint + "\n", "ascii")
-    _share(pointer)
+    share(pointer)
     _flush(pointer)
     pointer.replace(root / POINTER)
     _flush(root)

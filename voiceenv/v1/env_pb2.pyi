@@ -159,6 +159,20 @@ class Outcome(_message.Message):
     fake_segments: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, grade: _Optional[_Union[_grader_pb2.Grade, _Mapping]] = ..., true_label: _Optional[int] = ..., predicted_label: _Optional[int] = ..., confidence: _Optional[float] = ..., truncated: bool = ..., sample_id: _Optional[str] = ..., clip: _Optional[_Mapping[str, str]] = ..., fake_segments: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class GetAudioRequest(_message.Message):
+    __slots__ = ("episode",)
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    episode: bytes
+    def __init__(self, episode: _Optional[bytes] = ...) -> None: ...
+
+class GetAudioResponse(_message.Message):
+    __slots__ = ("wav", "starts")
+    WAV_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    wav: bytes
+    starts: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, wav: _Optional[bytes] = ..., starts: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class DescribeRequest(_message.Message):
     __slots__ = ("dataset_fingerprint", "include_distributions", "task_name")
     DATASET_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
@@ -192,7 +206,7 @@ class DescribeResponse(_message.Message):
     def __init__(self, rules_version: _Optional[int] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., prompt: _Optional[str] = ..., feature_names: _Optional[_Iterable[str]] = ..., reward_modes: _Optional[_Iterable[str]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., dataset: _Optional[_Union[DatasetSummary, _Mapping]] = ..., task_specs: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ...) -> None: ...
 
 class TaskSpec(_message.Message):
-    __slots__ = ("name", "game", "description", "rules_version", "prompt", "actions", "max_steps", "reward_modes", "metrics", "dataset_fingerprint", "splits", "case", "dataset_name", "dataset_description", "dataset_warnings")
+    __slots__ = ("name", "game", "description", "rules_version", "prompt", "actions", "max_steps", "reward_modes", "metrics", "dataset_fingerprint", "splits", "case", "dataset_name", "dataset_description", "dataset_warnings", "has_audio")
     NAME_FIELD_NUMBER: _ClassVar[int]
     GAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -208,6 +222,7 @@ class TaskSpec(_message.Message):
     DATASET_NAME_FIELD_NUMBER: _ClassVar[int]
     DATASET_DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     DATASET_WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    HAS_AUDIO_FIELD_NUMBER: _ClassVar[int]
     name: str
     game: str
     description: str
@@ -223,7 +238,8 @@ class TaskSpec(_message.Message):
     dataset_name: str
     dataset_description: str
     dataset_warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., game: _Optional[str] = ..., description: _Optional[str] = ..., rules_version: _Optional[int] = ..., prompt: _Optional[str] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., max_steps: _Optional[int] = ..., reward_modes: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Iterable[_Union[MetricSpec, _Mapping]]] = ..., dataset_fingerprint: _Optional[str] = ..., splits: _Optional[_Iterable[_Union[SplitSpec, _Mapping]]] = ..., case: _Optional[_Union[CaseSpec, _Mapping]] = ..., dataset_name: _Optional[str] = ..., dataset_description: _Optional[str] = ..., dataset_warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    has_audio: bool
+    def __init__(self, name: _Optional[str] = ..., game: _Optional[str] = ..., description: _Optional[str] = ..., rules_version: _Optional[int] = ..., prompt: _Optional[str] = ..., actions: _Optional[_Iterable[_Union[ActionSpec, _Mapping]]] = ..., max_steps: _Optional[int] = ..., reward_modes: _Optional[_Iterable[str]] = ..., metrics: _Optional[_Iterable[_Union[MetricSpec, _Mapping]]] = ..., dataset_fingerprint: _Optional[str] = ..., splits: _Optional[_Iterable[_Union[SplitSpec, _Mapping]]] = ..., case: _Optional[_Union[CaseSpec, _Mapping]] = ..., dataset_name: _Optional[str] = ..., dataset_description: _Optional[str] = ..., dataset_warnings: _Optional[_Iterable[str]] = ..., has_audio: bool = ...) -> None: ...
 
 class MetricSpec(_message.Message):
     __slots__ = ("name", "description", "low", "high", "may_be_absent")

@@ -36,6 +36,11 @@ class EnvServiceStub(object):
                 request_serializer=voiceenv_dot_v1_dot_env__pb2.DescribeRequest.SerializeToString,
                 response_deserializer=voiceenv_dot_v1_dot_env__pb2.DescribeResponse.FromString,
                 )
+        self.GetAudio = channel.unary_unary(
+                '/voiceenv.v1.EnvService/GetAudio',
+                request_serializer=voiceenv_dot_v1_dot_env__pb2.GetAudioRequest.SerializeToString,
+                response_deserializer=voiceenv_dot_v1_dot_env__pb2.GetAudioResponse.FromString,
+                )
 
 
 class EnvServiceServicer(object):
@@ -72,6 +77,14 @@ class EnvServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetAudio(self, request, context):
+        """Gives the audio of an episode that is over, where `TaskSpec.has_audio` is set. It fails with INVALID_REQUEST while
+        the episode goes on, and with DATASET_UNUSABLE if this episode's audio was not kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EnvServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +107,11 @@ def add_EnvServiceServicer_to_server(servicer, server):
                     servicer.Describe,
                     request_deserializer=voiceenv_dot_v1_dot_env__pb2.DescribeRequest.FromString,
                     response_serializer=voiceenv_dot_v1_dot_env__pb2.DescribeResponse.SerializeToString,
+            ),
+            'GetAudio': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAudio,
+                    request_deserializer=voiceenv_dot_v1_dot_env__pb2.GetAudioRequest.FromString,
+                    response_serializer=voiceenv_dot_v1_dot_env__pb2.GetAudioResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -172,5 +190,22 @@ class EnvService(object):
         return grpc.experimental.unary_unary(request, target, '/voiceenv.v1.EnvService/Describe',
             voiceenv_dot_v1_dot_env__pb2.DescribeRequest.SerializeToString,
             voiceenv_dot_v1_dot_env__pb2.DescribeResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetAudio(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/voiceenv.v1.EnvService/GetAudio',
+            voiceenv_dot_v1_dot_env__pb2.GetAudioRequest.SerializeToString,
+            voiceenv_dot_v1_dot_env__pb2.GetAudioResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

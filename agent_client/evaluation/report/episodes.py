@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_client.evaluation.formatting import metric_words
 from agent_client.evaluation.log_lines import describe_step
+from agent_client.evaluation.report_audio import AudioIndex
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.transcripts import FAILED, VERDICT, Transcript, actions_of
 
@@ -18,7 +19,7 @@ NO_GENERATOR = "(none)"
 _FILTERS = ("agent", "task", "ending", "generator")
 
 
-def episode_data(run: Run, records: Iterable[Transcript]) -> str:
+def episode_data(run: Run, records: Iterable[Transcript], audio: AudioIndex | None = None) -> str:
     """The episodes, with confident mistakes first, and the number of each kind that the limit left out.
 
     The baselines' episodes are the first to be left out, and then each agent's best ones.
@@ -40,6 +41,7 @@ def episode_data(run: Run, records: Iterable[Transcript]) -> str:
         "leftOut": [dict(zip(_FILTERS, values, strict=True), count=count) for values, count in left_out.items()],
         "titles": [[agent, run.title(agent)] for agent in run.settings.all_agents],
         "metric": metric_words(run.headline),
+        "audio": {f"{task} {seed}": saved._asdict() for (task, seed), saved in (audio or {}).items()},
     }
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # No text can then end the script element.
 
@@ -81,6 +83,7 @@ def _episode(run: Run, record: Transcript, lines: dict[str, int]) -> dict[str, A
         "confidence": verdict.get("confidence"),
         "reasoning": _cut(verdict.get("reasoning")),
         "kind": record.get("clip", {}).get("label"),
+        "fakeSegments": record.get("case", {}).get("fake_segments") or None,
         "clip": numbered(_listed(record.get("clip", {}))),
         "metrics": numbered(_listed(metrics)),
         "opening": new_lines(record["opening"]),

@@ -76,9 +76,9 @@ def definitions(entries: Mapping[str, str]) -> Markup:
 
 
 def document(title: str, body: Iterable[Markup], script_name: str = "") -> str:
-    """A whole page with the shared style sheet. Its policy lets it load nothing, and run only the named script."""
+    """A whole page with the shared style sheet. Its policy lets it load only local audio, and run only one script."""
     files = resources.files(__package__)
-    policy, scripts = "default-src 'none'; style-src 'unsafe-inline'", []
+    policy, scripts = "default-src 'none'; style-src 'unsafe-inline'; media-src 'self' file:", []
     if script_name:
         script = (files / script_name).read_text("utf-8")
         policy += f"; script-src 'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,7 +1,7 @@
 "use strict";
 // Text from a model or a dataset enters the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const { lines, episodes, leftOut, titles, metric } = JSON.parse(byId("data").textContent);
+const { lines, episodes, leftOut, titles, metric, audio } = JSON.parse(byId("data").textContent);
 const TITLES = new Map(titles);
 const CLASSES = ["real", "fake"];
 const FILTERS = ["agent", "task", "ending", "generator"];
@@ -27,9 +27,28 @@ function outcomeInWords(episode) {
   return `said ${CLASSES[episode.label]} at ${(100 * episode.confidence).toFixed(0)}%, ${truth}`;
 }
 
+// A failed episode is not over, so it gets no player even if another agent finished the same seed.
+function player(episode) {
+  if (episode.status === "failed" || !Object.keys(audio).length) return "";
+  const saved = audio[`${episode.task} ${episode.seed}`];
+  if (!saved) return element("p", "quiet", "The audio of this episode was not saved with the report.");
+  const sound = Object.assign(element("audio", ""), { controls: true, preload: "metadata", src: saved.url });
+  const buttons = saved.starts.map((start, index) => {
+    const button = element("button", "", `${index + 1}${episode.fakeSegments?.includes(index + 1) ? " (fake)" : ""}`);
+    button.addEventListener("click", () => {
+      sound.currentTime = start;
+      sound.play().catch(() => {}); // The "error" listener reports a file that cannot be played.
+    });
+    return button;
+  });
+  const row = element("p", "controls", sound, ...(buttons.length > 1 ? ["Play from segment", ...buttons] : []));
+  sound.addEventListener("error", () => row.replaceChildren(`The audio is missing: keep ${saved.url} beside the report.`));
+  return row;
+}
+
 function transcript(episode) {
   const shown = (numbers) => element("pre", "", numbers.map((number) => lines[number]).join("\n"));
-  const body = element("div", "", element("p", "quiet", lines[episode.clip]), shown(episode.opening));
+  const body = element("div", "", element("p", "quiet", lines[episode.clip]), player(episode), shown(episode.opening));
   for (const [action, reward, newLines, reply, error] of episode.steps) {
     body.append(element("h4", "", `${lines[action]} · ${reward === null ? "refused" : `reward ${reward}`}`));
     if (reply) body.append(element("pre", "said", reply));

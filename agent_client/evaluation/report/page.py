@@ -20,6 +20,7 @@ from agent_client.evaluation.report.markup import (
 )
 from agent_client.evaluation.report.method import method, setup
 from agent_client.evaluation.report.spending import spending_section
+from agent_client.evaluation.report_audio import AudioIndex
 from agent_client.evaluation.run import Run
 from agent_client.evaluation.suites import BLIND
 from agent_client.evaluation.summary import Result
@@ -30,7 +31,13 @@ _TITLES = {"eer": "EER", "min_dcf": "minDCF", "act_dcf": "actDCF", "success_rate
 _COUNTS = {"Episodes": ("episodes",), "No verdict": ("forfeited", "truncated"), "Failed": ("errors",)}
 
 
-def report_page(run: Run, results: Sequence[Result], overall: Sequence[Result], records: Iterable[Transcript]) -> str:
+def report_page(
+    run: Run,
+    results: Sequence[Result],
+    overall: Sequence[Result],
+    records: Iterable[Transcript],
+    audio: AudioIndex | None = None,
+) -> str:
     contents, names = ReportContents(run, results, overall), ", ".join(map(run.title, run.settings.agents))
     has_tools = any(spec.prices for spec in run.specs.values())
     conduct = [name for name in run.main_metrics if name not in _DETECTION]
@@ -51,7 +58,7 @@ def report_page(run: Run, results: Sequence[Result], overall: Sequence[Result], 
         section("Investigation and cost", _metrics_table(contents, conduct, {})),
         section("Episodes", *_episode_list(contents)),
         section("Method and settings", definitions(method(run)), definitions(setup(run))),
-        element("script", Markup(episode_data(run, records)), type="application/json", id="data"),
+        element("script", Markup(episode_data(run, records, audio)), type="application/json", id="data"),
     )
     return document(f"voiceenv: {names}", body, "page.js")
 

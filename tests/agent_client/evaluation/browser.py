@@ -37,4 +37,6 @@ def open_page(path, width=1280, color_scheme="light"):
         page.goto(path.as_uri())
         yield page
         assert problems == []
-        assert all(url.partition("#")[0].endswith(".html") and url.startswith("file:") for url in requests), requests
+        assert all(url.partition("#")[0].endswith((".html", ".wav")) and url.startswith("file:") for url in requests), (
+            requests
+        )

@@ -1,0 +1,114 @@
+"""`voiceenv build --keep-audio`: a second pass over the source, which saves the audio that was measured."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feature_pipeline.extractors import CLIP_FEATURES, Extractor
+from feature_pipeline.recording import AUDIO_CONDITIONS, Excerpt, Recording, Skip
+from feature_pipeline.workers import Workers
+from voiceenv.cases.tasks import CHANNELS
+from voiceenv.dataset.audio import CLIPS, SEGMENTS, AudioFolder, AudioKey, needed_audio
+from voiceenv.dataset.case_sets.reading import CaseSet
+from voiceenv.dataset.reading import Dataset
+from voiceenv.errors import quoted
+
+_Sounds = dict[AudioKey, bytes]
+
+
+class AudioJob(NamedTuple):
+    """Prepares a recording's clip or its segments again, in every condition, as 16-bit samples."""
+
+    kind: str
+    audio: str | bytes
+    suffix: str
+    excerpt: Excerpt
+
+    @property
+    def extractor(self) -> Extractor:
+        return CLIP_FEATURES
+
+    @property
+    def needs_local_files(self) -> bool:
+        return isinstance(self.audio, str)
+
+    def run(self) -> _Sounds:
+        sounds = self._clip() if self.kind == CLIPS else self._segments()
+        return {key: np.rint(samples * 32768).clip(-32768, 32767).astype("<i2").tobytes() for key, samples in sounds}
+
+    def _clip(self) -> Iterator[tuple[AudioKey, Any]]:
+        from feature_pipeline.audio.degradations import degrade
+        from feature_pipeline.audio.measuring import prepared_clip
+
+        clip_id, clip = prepared_clip(self.audio, self.suffix, self.excerpt)
+        for condition in AUDIO_CONDITIONS:
+            samples = clip if condition == "clean" else degrade(clip, condition, clip_id)
+            yield AudioKey(CLIPS, clip_id, condition), samples
+
+    def _segments(self) -> Iterator[tuple[AudioKey, Any]]:
+        from feature_pipeline.cases.measuring import SegmentJob
+
+        for segment in SegmentJob(self.audio, self.suffix, self.excerpt).run():
+            for channel, samples in zip(CHANNELS, segment.samples, strict=True):
+                yield AudioKey(SEGMENTS, segment.info.digests[0], channel), samples
+
+
+class KeptAudio(NamedTuple):
+    """Where the audio is, and the names of the recordings whose audio could not be kept."""
+
+    folder: Path
+    failed: list[str]
+
+    def summary(self) -> str:
+        if not self.failed:
+            return f"Audio: {self.folder}"
+        return (
+            f"Audio: {self.folder}. That of {len(self.failed):,} recordings is missing, such as "
+            f"{quoted(self.failed[0], 120)}: they changed during the build or could not be read again. "
+            "The same command tries them again."
+        )
+
+
+def keep_audio(
+    read_recordings: Callable[[], Iterable[Recording]],
+    start_workers: Callable[[], Workers],
+    out: Path,
+    dataset: Dataset,
+    case_set: CaseSet | None,
+    on_progress: Callable[[], None] = lambda: None,
+) -> KeptAudio:
+    """Save the audio of these versions that `out` lacks. If it lacks none, the source is not read."""
+    folder = AudioFolder(out)
+    missing: dict[str, set[AudioKey]] = defaultdict(set)  # By the recording's name.
+    for row, key in needed_audio(dataset, case_set):
+        if not folder.has(key):
+            missing[row["file"]].add(key)
+
+    def save(finished: Iterable[Future[_Sounds | Skip]]) -> None:
+        for future in finished:
+            wanted, sounds = missing[running.pop(future)], future.result()
+            for key, samples in () if isinstance(sounds, Skip) else sounds.items():
+                if key in wanted:
+                    folder.write(key, samples)
+                    wanted.remove(key)
+
+    running: dict[Future[_Sounds | Skip], str] = {}
+    if missing:
+        workers = start_workers()
+        with ThreadPoolExecutor(workers.size) as threads, closing(workers):
+            for recording in read_recordings():
+                suffix = os.path.splitext(recording.name)[1].lower()
+                for kind in sorted({key.kind for key in missing.get(recording.name, ())}):
+                    job = AudioJob(kind, recording.audio, suffix, recording.excerpt)
+                    running[threads.submit(workers.run, job)] = recording.name
+                while len(running) > 2 * workers.size:
+                    save(wait(running, return_when=FIRST_COMPLETED).done)
+                on_progress()
+            save(list(running))
+    return KeptAudio(folder.path, sorted(name for name, keys in missing.items() if keys))

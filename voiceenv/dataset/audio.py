@@ -1,0 +1,125 @@
+"""The audio that `voiceenv build --keep-audio` keeps: one WAV file for each clip or segment in each condition.
+
+The files lie beside the versions and not in them, so they change no fingerprint. An id is a hash of the audio, so all
+versions share them.
+"""
+
+import io
+import os
+import re
+import wave
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from voiceenv.dataset.case_sets.reading import CaseSet, has_case_set, open_case_set
+from voiceenv.dataset.reading import POINTER, Dataset, open_dataset
+from voiceenv.dataset.versions import make_folder, share
+from voiceenv.errors import DatasetError
+
+AUDIO = "kept-audio"
+CLIPS, SEGMENTS = "clips", "segments"
+SAMPLE_RATE, SAMPLE_BYTES = 16_000, 2
+
+_FILE_NAME = re.compile(r"[0-9a-z-]{2,64}\.[a-z]+\.wav")  # No id in a dataset's tables can name another path.
+
+
+class AudioKey(NamedTuple):
+    """Names one file. `kind` is CLIPS or SEGMENTS, and `condition` is a clip's condition or a segment's channel."""
+
+    kind: str
+    id: str
+    condition: str
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.id}.{self.condition}.wav"
+
+
+def clip_key(clip_id: str, condition: str) -> AudioKey:
+    """The adversarial condition changes features and not audio, so its audio is the clean one."""
+    return AudioKey(CLIPS, clip_id, "clean" if condition == "adversarial" else condition)
+
+
+def needed_audio(dataset: Dataset | None, case_set: CaseSet | None) -> Iterator[tuple[Mapping[str, Any], AudioKey]]:
+    """Yield each file that an episode on these versions could play, with its row of the clip or segment table."""
+    if dataset:
+        for row in dataset.clips():
+            yield from ((row, key) for key in {clip_key(row["id"], condition) for condition in dataset.conditions})
+    if case_set:
+        for row in case_set.segments():
+            yield from ((row, AudioKey(SEGMENTS, row["id"], channel)) for channel in case_set.channels)
+
+
+def wav_file(parts: Iterable[bytes]) -> bytes:
+    """A mono WAV file that holds these runs of 16-bit samples, one after another."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, SAMPLE_BYTES, SAMPLE_RATE, 0, "NONE", ""))
+        wav.writeframes(b"".join(parts))
+    return file.getvalue()
+
+
+class AudioFolder:
+    """The kept audio of one dataset folder. Samples are mono, 16-bit and at 16 kHz."""
+
+    def __init__(self, root: Path) -> None:
+        self.path = root / AUDIO
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.path)
+
+    def has(self, key: AudioKey) -> bool:
+        return bool(_FILE_NAME.fullmatch(key.file_name)) and os.path.isfile(self._file(key))
+
+    def read(self, key: AudioKey) -> bytes | None:
+        """The samples, or None if they were not kept."""
+        if not self.has(key):
+            return None
+        try:
+            with wave.open(str(self._file(key)), "rb") as wav:
+                size, samples = wav.getnframes() * SAMPLE_BYTES, wav.readframes(wav.getnframes())
+                if wav.getparams()[:3] != (1, SAMPLE_BYTES, SAMPLE_RATE) or len(samples) != size:
+                    raise wave.Error("it is cut short, or has another format")
+        except (OSError, EOFError, wave.Error) as error:
+            advice = "delete it, and build again with --keep-audio"
+            raise DatasetError(f"{self._file(key)} is damaged ({error!r}); {advice}") from error
+        return samples
+
+    def write(self, key: AudioKey, samples: bytes) -> None:
+        """Add a file atomically, so that a service never reads a part of it."""
+        path = self._file(key)
+        draft = path.with_suffix(f".{os.getpid()}.part")
+        try:
+            make_folder(path.parent)
+            draft.write_bytes(wav_file([samples]))
+            share(draft)
+            draft.replace(path)
+        except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
+            raise DatasetError(f"cannot write to {self.path}: {error.strerror}; the dataset is intact") from error
+
+    def delete_all_but(self, kept: Container[AudioKey]) -> int:
+        """Delete the other files, and return their number."""
+        deleted = 0
+        try:
+            for kind in (CLIPS, SEGMENTS):
+                for path in (self.path / kind).glob("??/*.wav"):
+                    if _FILE_NAME.fullmatch(path.name) and AudioKey(kind, *path.stem.split(".")) not in kept:
+                        path.unlink()
+                        deleted += 1
+        except OSError as error:
+            raise DatasetError(f"cannot prune {self.path}: {error.strerror}") from error
+        return deleted
+
+    def _file(self, key: AudioKey) -> Path:
+        return self.path / key.kind / key.id[:2] / key.file_name
+
+
+def prune_audio(root: Path) -> int:
+    """Delete the audio that no current version needs, and return the number of files."""
+    dataset = open_dataset(root) if (root / POINTER).exists() else None
+    case_set = open_case_set(root) if has_case_set(root) else None
+    return AudioFolder(root).delete_all_but({key for _, key in needed_audio(dataset, case_set)})
