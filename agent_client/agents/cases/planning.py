@@ -17,10 +17,10 @@ from agent_client.agents.cases.practice import PracticeCalls
 from voiceenv.cases.posterior import Floats
 from voiceenv.cases.tasks import MAX_MEASUREMENTS
 
-# Added to each price when measurements are ranked, since a cheap one also uses up one of the 16. The best is kept.
-_SLOT_PRICES = (0.001, 0.01, 0.04)
+# Added to each price when measurements are ranked, since a cheap one also uses up one of the 16.
+_SLOT_PRICE = 0.001
 _RIDGE = 1e-6
-_PAIRS = np.triu_indices(7)
+_PAIRS = np.triu_indices(7)  # The features are the products of each pair of seven summaries of the belief.
 
 
 class Choice(NamedTuple):
@@ -37,7 +37,6 @@ class Strategy:
     """How the planner plays one channel of one task."""
 
     prices: Floats
-    slot_price: float
     # For each number of measurements already taken, the weights that predict what those after the next will add.
     later_worth: tuple[Floats, ...] = ()
 
@@ -46,7 +45,7 @@ class Strategy:
         calls, segments, tools = unmeasured.shape
         gains = outlook.gains * unmeasured
         # Of segments that are alike the first is taken, whatever the last bits of their gains are.
-        rank = (gains + 1e-9) * (1 - 1e-4 * np.arange(segments))[:, None] / (self.prices + self.slot_price)
+        rank = (gains + 1e-9) * (1 - 1e-4 * np.arange(segments))[:, None] / (self.prices + _SLOT_PRICE)
         rank = (rank * unmeasured).reshape(calls, -1)
         best, every = rank.argmax(axis=1), np.arange(calls)
         segment, tool = np.divmod(best, tools)
@@ -79,35 +78,26 @@ class _Step(NamedTuple):
     calls: NDArray[np.intp]
     surplus: Floats
     features: Floats
-    price: Floats
-    loss: Floats  # What a verdict before this step would lose against a perfect one.
 
 
 def fit_strategy(model: CallModel, practice: Sequence[PracticeCalls], prices: Floats) -> Strategy:
     """`practice` has calls of each length that the task has."""
-    fitted = [_fit_stopping(Strategy(prices, slot_price), model, practice) for slot_price in _SLOT_PRICES]
-    return max(fitted, key=lambda fit: round(fit[1], 4))[0]
-
-
-def _fit_stopping(strategy: Strategy, model: CallModel, practice: Sequence[PracticeCalls]) -> tuple[Strategy, float]:
-    """Returns the strategy with its stopping rule, and its net skill on the practice calls."""
+    strategy = Strategy(prices)
     sizes = [len(calls.labels) for calls in practice]
     firsts = np.cumsum(sizes) - sizes
     played = [_play_out(strategy, model, calls, first) for calls, first in zip(practice, firsts, strict=True)]
     steps = [_Step(*map(np.concatenate, zip(*lengths, strict=True))) for lengths in zip(*played, strict=True)]
 
     # The target is the sum of the expected surpluses, whose mean is that of the real gain with far less noise.
-    later, net_skill = np.zeros((2, sum(sizes)))
-    net_skill[steps[-1].calls] = 1 - steps[-1].loss
+    later = np.zeros(sum(sizes))
     weights: list[Floats] = []
-    for step in reversed(steps[:-1]):
+    for step in reversed(steps):
         features = step.features
         gram = features.T @ features + _RIDGE * (len(features) + 1) * np.eye(features.shape[1])
         weights.append(np.asarray(np.linalg.solve(gram, features.T @ later[step.calls]), np.float64))
         goes_on = _worth(step.surplus, features, weights[-1]) > 0
         later[step.calls] = np.where(goes_on, step.surplus + later[step.calls], 0)
-        net_skill[step.calls] = np.where(goes_on, net_skill[step.calls] - step.price, 1 - step.loss)
-    return replace(strategy, later_worth=tuple(reversed(weights))), float(net_skill.mean())
+    return replace(strategy, later_worth=tuple(reversed(weights)))
 
 
 def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, first: int) -> list[_Step]:
@@ -116,13 +106,12 @@ def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, fir
     known = np.full(practice.readings.shape, np.nan)
     unmeasured = np.ones(known.shape, bool)
     steps = []
-    for _ in range(MAX_MEASUREMENTS + 1):
+    for _ in range(MAX_MEASUREMENTS):
         outlook = model.outlook(known)
         choice = strategy.choose(outlook, unmeasured)
         in_doubt = (choice.surplus > -1) & is_in_doubt(outlook, strategy.prices)
-        loss = 4 * (outlook.p_fake - practice.labels[calls]) ** 2
         surplus = np.where(in_doubt, choice.surplus, -1)
-        steps.append(_Step(first + calls, surplus, choice.features, strategy.prices[choice.tool], loss))
+        steps.append(_Step(first + calls, surplus, choice.features))
         if not in_doubt.any():
             break
         calls, segment, tool = calls[in_doubt], choice.segment[in_doubt], choice.tool[in_doubt]
@@ -130,10 +119,10 @@ def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, fir
         known[every, segment, tool] = practice.readings[calls, segment, tool]
         unmeasured[every, segment, tool] = False
     nobody = _Step._make(column[:0] for column in steps[0])
-    return steps + [nobody] * (MAX_MEASUREMENTS + 1 - len(steps))
+    return steps + [nobody] * (MAX_MEASUREMENTS - len(steps))
 
 
 def is_in_doubt(outlook: Outlook, prices: Floats) -> NDArray[np.bool_]:
-    """False where all measurements together are expected to add less than a small part of the lowest price."""
+    """False where the gains of all measurements add up to less than half of the lowest price."""
     in_doubt: NDArray[np.bool_] = outlook.gains.sum(axis=(1, 2)) > 0.5 * prices.min()
     return in_doubt

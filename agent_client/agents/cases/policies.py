@@ -23,7 +23,7 @@ Measurement = tuple[str, int]  # A tool, and a segment counted from 1.
 _Readings = tuple[tuple[str, int, float | None], ...]
 
 # The numbers of real and of fake practice calls, for each channel and length.
-_FIXED_PAIRS = 1000
+_FIXED_PAIRS = 4000
 _PLANNER_PAIRS = 150
 # A frontier has the best plans at each of these multiples of the real prices.
 FRONTIER_PRICE_WEIGHTS = (8.0, 3.0, 1.7, 1.0, 0.5, 0.0)
