@@ -16,7 +16,7 @@ MAX_READING = 6.0  # A reading is a natural log likelihood ratio, kept within pl
 MAX_PRICE = 1.0  # A perfect verdict earns 1, so a tool that cost more could never pay.
 MAX_DESCRIPTION_CHARACTERS = 500
 
-DEFAULT_PRICES = {"voice_quality": 0.005, "excitation": 0.01, "neural": 0.04}
+DEFAULT_PRICES = {"voice_quality": 0.005, "excitation": 0.01, "neural": 0.07}
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 

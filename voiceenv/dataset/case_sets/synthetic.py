@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from voiceenv.cases.tasks import CHANNELS, DEFAULT_PRICES, MAX_SEGMENTS, Tool
+from voiceenv.cases.tasks import CHANNELS, MAX_SEGMENTS, Tool
 from voiceenv.dataset.case_sets.writing import write_case_set
 
+# These are not the default prices, so that a seed gives the same set when the defaults change.
+_PRICES = {"voice_quality": 0.005, "excitation": 0.01, "neural": 0.04}
 _SPLITS = ("train", "test", "train", "validation", "train")
 _TEST_ONLY_GENERATOR = 3
 # The distance between the classes' means, in standard deviations: a row for each generator, a column for each tool.
@@ -30,7 +32,7 @@ def write_synthetic_case_set(root: Path, segments: int = 2400, *, seed: int = 0,
     in_test = np.array(_SPLITS)[speakers % len(_SPLITS)] == "test"
     generators = np.where(in_test & (speakers // len(_SPLITS) % 3 == 1), _TEST_ONLY_GENERATOR, speakers % 3)
 
-    shape = (len(CHANNELS), len(DEFAULT_PRICES))
+    shape = (len(CHANNELS), len(_PRICES))
     scores = np.sqrt(1 - _SPEAKER_SHARE) * rng.standard_normal((segments, *shape))
     scores += np.sqrt(_SPEAKER_SHARE) * rng.standard_normal((speakers[-1] + 1, *shape))[speakers]
     scores[is_fake] += _CHANNEL_FACTORS[:, None] * _SEPARATION[generators[is_fake], None, :]
@@ -41,7 +43,7 @@ def write_synthetic_case_set(root: Path, segments: int = 2400, *, seed: int = 0,
     accuracies = correct.mean(axis=0).round(2).T.tolist()
     tools = [
         Tool(name, "Random numbers.", price, dict(zip(CHANNELS, accuracy, strict=True)), {"kind": "synthetic"})
-        for (name, price), accuracy in zip(DEFAULT_PRICES.items(), accuracies, strict=True)
+        for (name, price), accuracy in zip(_PRICES.items(), accuracies, strict=True)
     ]
     readings[rng.random(readings.shape) < unavailable] = np.nan
     about = {"provenance": {"name": "random readings", "description": "Gaussian noise; no audio was involved."}}
