@@ -5,20 +5,23 @@ from typing import Any
 
 Reading = Mapping[str, Any]
 
+_MOST_CITED = 3  # Readings of one tool.
+
 
 def explain(case: Mapping[str, Any], p_fake: float, suspect: int | None, at_limit: bool) -> str:
     """`suspect` is the likeliest place of the fake in a spliced call, and None in a whole call."""
     readings = case["readings"]
     if not readings:
         return f"No tool is worth its price on this {case['channel']} channel, so the call is as likely real as fake."
-    values = [reading for reading in readings if reading["value"] is not None]
-    sentences = _whole_call(values, p_fake) if suspect is None else _spliced_call(values, p_fake, suspect)
+    sentences = []
+    if values := [reading for reading in readings if reading["value"] is not None]:
+        sentences = _whole_call(values, p_fake) if suspect is None else _spliced_call(values, p_fake, suspect)
     if unavailable := [reading for reading in readings if reading["value"] is None]:
         places = [f"{reading['tool']} on segment {reading['segment']}" for reading in unavailable]
         sentences.append(f"No reading was available from {_listed(places)}.")
     measured = {reading["segment"] for reading in readings}
-    if skipped := [str(place) for place in range(1, case["segments"] + 1) if place not in measured]:
-        sentences.append(f"I did not measure segment{'s' if len(skipped) > 1 else ''} {_listed(skipped)}.")
+    if skipped := [place for place in range(1, case["segments"] + 1) if place not in measured]:
+        sentences.append(f"I did not measure {_segments(skipped)}.")
     reason = "No more measurements are allowed" if at_limit else "Measuring more is not worth the price"
     finding = "the call is" if suspect is None else "the call holds"
     what = "synthetic" if suspect is None else "a synthetic segment"
@@ -26,39 +29,48 @@ def explain(case: Mapping[str, Any], p_fake: float, suspect: int | None, at_limi
 
 
 def _whole_call(readings: Sequence[Reading], p_fake: float) -> list[str]:
-    sides = [
-        ("synthetic", sorted((r for r in readings if r["value"] > 0), key=lambda r: -r["value"])),
-        ("real", sorted((r for r in readings if r["value"] < 0), key=lambda r: r["value"])),
-        ("neither side", [reading for reading in readings if reading["value"] == 0]),
-    ]
-    if p_fake <= 0.5:
-        sides[:2] = sides[1::-1]
-    return [f"Pointing to {side}: {_cited(found)}." for side, found in sides if found]
+    fake, sides = p_fake > 0.5, {reading["value"] > 0 for reading in readings if reading["value"]}
+    voice = "a synthetic voice" if fake else "a human voice"
+    if sides == {fake}:
+        opening = f"The readings point to {voice}" if len(readings) > 1 else f"One reading points to {voice}"
+    else:
+        opening = f"The readings are mixed, and on balance point to {voice}" if fake in sides else "Little is clear"
+    return [f"{opening}: {_by_tool(readings)}."]
 
 
 def _spliced_call(readings: Sequence[Reading], p_fake: float, suspect: int) -> list[str]:
-    if not readings:
-        return []
-    if p_fake > 0.5 and any(reading["segment"] == suspect for reading in readings):
-        opening = f"Segment {suspect} stands out:"
-    else:
-        suspect = _highest(readings)["segment"]
-        opening = f"The highest reading was on segment {suspect}, where"
-    there = [f"{reading['tool']} read {reading['value']:+.1f}" for reading in readings if reading["segment"] == suspect]
-    sentences = [f"{opening} {_listed(there)}."]
-    if rest := [reading for reading in readings if reading["segment"] != suspect]:
-        which = "the only other reading" if len(rest) == 1 else f"the highest of {len(rest)} other readings"
-        sentences.append(f"In {which}, {_cited([_highest(rest)])}.")
-    return sentences
+    there = [f"{r['tool']} read {_signed(r['value'])}" for r in readings if r["segment"] == suspect]
+    if p_fake <= 0.5 or not there:
+        return [f"No segment that I measured stands out enough: {_by_tool(readings)}."]
+    rest = [reading for reading in readings if reading["segment"] != suspect]
+    return [f"Segment {suspect} stands out: {_listed(there)}.", *([f"Elsewhere, {_by_tool(rest)}."] if rest else [])]
 
 
-def _highest(readings: Sequence[Reading]) -> Reading:
-    return max(readings, key=lambda reading: reading["value"])
+def _by_tool(readings: Sequence[Reading]) -> str:
+    """A clause for each tool, in the order of their first use. Many readings are given as their range."""
+    clauses = []
+    for tool in dict.fromkeys(reading["tool"] for reading in readings):
+        own = [reading for reading in readings if reading["tool"] == tool]
+        if len(own) <= _MOST_CITED:
+            clauses.append(f"{tool} read {_listed([_cited(reading) for reading in own])}")
+        else:
+            lowest, *_, highest = sorted(own, key=lambda reading: reading["value"])
+            clauses.append(f"{len(own)} readings of {tool} ran from {_cited(lowest)} to {_cited(highest)}")
+    return "; ".join(clauses)
 
 
-def _cited(readings: Sequence[Reading], most: int = 3) -> str:
-    cited = [f"{r['tool']} read {r['value']:+.1f} on segment {r['segment']}" for r in readings[:most]]
-    return _listed(cited) + (f", with {len(readings) - most} more" if len(readings) > most else "")
+def _cited(reading: Reading) -> str:
+    return f"{_signed(reading['value'])} on segment {reading['segment']}"
+
+
+def _signed(value: float) -> str:
+    return f"{value:+.1f}" if value else "0.0"
+
+
+def _segments(places: Sequence[int]) -> str:
+    if len(places) > 2 and places[-1] - places[0] == len(places) - 1:
+        return f"segments {places[0]} to {places[-1]}"
+    return f"segment{'s' if len(places) > 1 else ''} {_listed([str(place) for place in places])}"
 
 
 def _listed(items: Sequence[str]) -> str:

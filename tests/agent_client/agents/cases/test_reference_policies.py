@@ -114,10 +114,10 @@ def test_the_planner_states_its_belief_and_explains_it_from_its_own_readings(gam
         belief, text = game.policies["planner"].belief(episode.case), episode.verdict["reasoning"]
         assert episode.confidence == pytest.approx(max(belief.p_fake, 1 - belief.p_fake))
         assert float(re.search(r"([\d.]+)%\.$", text)[1]) == pytest.approx(100 * belief.p_fake, abs=0.51)
-        taken = {(reading["tool"], reading["value"], reading["segment"]) for reading in episode.case["readings"]}
-        for tool, value, segment in re.findall(r"(\w+) read ([-+][\d.]+) on segment (\d)", text):
-            assert (tool, float(value), int(segment)) in taken
-        assert " read " in text and len(text) < 600
+        taken = {(reading["value"], reading["segment"]) for reading in episode.case["readings"]}
+        for value, segment in re.findall(r"([-+]?\d\.\d) on segment (\d)", text):
+            assert (float(value), int(segment)) in taken
+        assert all(reading["tool"] in text for reading in episode.case["readings"]) and len(text) < 600
     assert len({episode.verdict["reasoning"] for episode in game.planner}) > 0.6 * len(game.planner)
 
 
