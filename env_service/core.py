@@ -11,10 +11,10 @@ from env_service.cases.game import CaseGame
 from env_service.classic.description import describe_classic
 from env_service.classic.game import ClassicGame
 from env_service.dataset_store import DatasetStore
-from env_service.game import Game
+from env_service.game import Game, Played
 from env_service.tokens import SEED_BYTES, EpisodeKey, damaged_episode, decode_key
 from voiceenv.dataset.reading import FINGERPRINT
-from voiceenv.errors import DatasetError, RequestError, unknown
+from voiceenv.errors import DatasetError, RequestError, VoiceEnvError, unknown
 from voiceenv.games import render
 from voiceenv.limits import MAX_SEED
 from voiceenv.reward_modes import reward_mode
@@ -30,6 +30,9 @@ _as_episode, _as_setup = field_encoder(pb.Transition, "episode"), field_encoder(
 
 _ResetOptions = tuple[str, str, str, str, int]  # The task, fingerprint, reward mode, split and rules version.
 _Start = tuple[Game, EpisodeKey, pb.Setup]
+# A command that its game accepted: the encoded seed, what the game made of it, a reset's encoded setup, and whether to
+# add the observation's text.
+_Move = tuple[bytes, Played, bytes, bool]
 
 
 class Environment:
@@ -45,47 +48,59 @@ class Environment:
         return self.execute(parse(pb.PlayRequest, request).commands)
 
     def execute(self, commands: Sequence[pb.Command]) -> BatchReply:
+        """Whatever goes wrong with one command, the others get their results."""
         check_batch(len(commands), "commands")
         reply = BatchReply()
+        for move in self._read_commands(commands):
+            if isinstance(move, VoiceEnvError):
+                reply.add_error(move)
+                continue
+            seed, (line, encode, ending), setup, include_text = move
+            try:
+                transition = encode()
+                text = _text_fields(transition) if include_text else b""
+                reply.add_transition(b"".join((_as_episode(seed + line), transition, setup, text)), ending)
+            except Exception as error:
+                reply.add_error(reportable(error))
+        return reply
+
+    def _read_commands(self, commands: Sequence[pb.Command]) -> list[_Move | VoiceEnvError]:
+        moves: list[_Move | VoiceEnvError] = []
         starts: dict[_ResetOptions, _Start] = {}  # The resets of one batch look up the current version only once.
         for command in commands[:]:
             try:
                 if command.HasField("step"):
-                    self._step(command.step, reply)
+                    moves.append(self._step(command.step))
                 elif command.HasField("reset"):
-                    self._reset(command.reset, starts, reply)
+                    moves.append(self._reset(command.reset, starts))
                 else:
                     raise RequestError("a command must hold a reset or a step", field="command")
-            except Exception as error:  # Whatever goes wrong with one command, the others get their results.
-                reply.add_error(reportable(error))
-        return reply
+            except Exception as error:
+                moves.append(reportable(error))
+        return moves
 
-    def _reset(self, request: pb.ResetRequest, starts: dict[_ResetOptions, _Start], reply: BatchReply) -> None:
+    def _reset(self, request: pb.ResetRequest, starts: dict[_ResetOptions, _Start]) -> _Move:
         task_name, fingerprint = request.task_name, request.dataset_fingerprint
         options = task_name, fingerprint, request.reward_mode, request.split, request.rules_version
         game, key, setup = starts.get(options) or starts.setdefault(options, self._start(*options))
         seed = request.seed if request.HasField("seed") else _entropy.getrandbits(_DRAWN_SEED_BITS)
         if seed < 0:
             raise RequestError(f"seed is {seed}; it must be an integer from 0 to 2^63-1", field="seed")
-        line, transition, _ = game.reset(key, seed)
-        if request.include_text:
-            transition += _text_fields(transition)
         setup.seed = seed
-        token = seed.to_bytes(SEED_BYTES, "little") + line
-        reply.add_transition(b"".join((_as_episode(token), transition, _as_setup(setup.SerializeToString()))), None)
+        encoded_setup = _as_setup(setup.SerializeToString())
+        return seed.to_bytes(SEED_BYTES, "little"), game.reset(key, seed), encoded_setup, request.include_text
 
-    def _step(self, request: pb.StepRequest, reply: BatchReply) -> None:
+    def _step(self, request: pb.StepRequest) -> _Move:
         token, forfeit = request.episode, request.forfeit
         game, key = self._resume(token[SEED_BYTES:])
-        seed = int.from_bytes(token[:SEED_BYTES], "little")
+        encoded_seed = token[:SEED_BYTES]
+        seed = int.from_bytes(encoded_seed, "little")
         if seed > MAX_SEED:
             raise damaged_episode()
         if forfeit and request.HasField("action"):
             raise RequestError("a step has an action or a forfeit, not both", field="forfeit")
-        line, transition, ending = game.step(key, seed, None if forfeit else request.action, request.include_clip)
-        if request.include_text:
-            transition += _text_fields(transition)
-        reply.add_transition(_as_episode(token[:SEED_BYTES] + line) + transition, ending)
+        played = game.step(key, seed, None if forfeit else request.action, request.include_clip)
+        return encoded_seed, played, b"", request.include_text
 
     def _start(self, task_name: str, fingerprint: str, mode: str, split: str, requested_rules: int) -> _Start:
         game = self._game_of(task_name, fingerprint)

@@ -1,6 +1,6 @@
 """The seam between the env service and a game."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 from env_service.dataset_store import VersionStore
@@ -13,9 +13,10 @@ from voiceenv.v1 import grader_pb2
 # adds the verdict, the true label and the grade to it.
 Ending = tuple[pb.Outcome, grader_pb2.Trajectory]
 
-# What a game makes of one command: the encoded key of the episode after it, an encoded Transition that holds the
-# observation and any reward that needs no grade, and the ending if the episode is over.
-Played = tuple[bytes, bytes, Ending | None]
+# What a game makes of one command: the encoded key of the episode after it, a function that encodes the Transition, and
+# the ending if the episode is over. The Transition holds the observation and any reward that needs no grade. The
+# functions are called once the game has seen all commands of a batch, so it can do their numerical work together.
+Played = tuple[bytes, Callable[[], bytes], Ending | None]
 
 
 class Game(Protocol):

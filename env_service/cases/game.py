@@ -67,7 +67,7 @@ class CaseGame:
         case_set, case, state = self._open(key, seed)
         transition = pb.Transition()
         observe(case_set, key.task_name, case, state, self._free_to_see, transition.observation)
-        return encode_key(key, state.encode_history()), transition.SerializeToString(), None
+        return encode_key(key, state.encode_history()), transition.SerializeToString, None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         case_set, case, before = self._open(key, seed)
@@ -79,13 +79,13 @@ class CaseGame:
                 tool, _ = state.measurements[-1]
                 transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
                 transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
-            return encode_key(key, state.encode_history()), transition.SerializeToString(), None
+            return encode_key(key, state.encode_history()), transition.SerializeToString, None
 
         outcome = pb.Outcome(sample_id=_case_id(case_set, case), fake_segments=case.fake_segments)
         if include_clip:
             outcome.clip.update(clip_columns(describe_case(case_set, case) | {"id": outcome.sample_id}))
         ending = outcome, _trajectory(key, case_set, case, state, action)
-        return encode_key(key, state.encode_history()), transition.SerializeToString(), ending
+        return encode_key(key, state.encode_history()), transition.SerializeToString, ending
 
     def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
         case_set, case, state = self._open(key, seed)

@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 from env_service.classic.evidence import Measurement
+from voiceenv.classic.votes import vote_weight
 from voiceenv.dataset.statistics import COMPARISON_SIGNAL
 from voiceenv.features import LABEL_NAMES, SLOT, SPECTRAL_FEATURES, TEMPORAL_FEATURES
 from voiceenv.rpc.joining import doubles_encoder, field_encoder
 from voiceenv.v1 import observation_pb2 as pb
 
 SPECTRAL_SIGNALS = 3
-_MOST_RELIABLE = 0.99  # A signal that never failed on train must not outvote any number of others.
 _FITTED_FIELDS = ("typical_real", "typical_fake", "threshold", "reliability")
 
 _as_analysis = field_encoder(pb.VisibleFeatures, "analysis")
@@ -64,7 +64,7 @@ class Analyst:
 
     def _conclude(self, votes: tuple[Vote, ...], sources: int) -> tuple[bytes, bytes]:
         """An encoded Analysis that lacks only its signals, and an encoded Observation that holds its summary."""
-        margin = math.fsum(_weight(self._fitted[name]["reliability"]) * (1 if fake else -1) for name, fake in votes)
+        margin = math.fsum(vote_weight(self._fitted[name]["reliability"]) * (1 if fake else -1) for name, fake in votes)
         recommendation = "inconclusive" if abs(margin) < 1e-9 else LABEL_NAMES[margin > 0]
         for_fake = sum(fake for _, fake in votes)
         for_real = len(votes) - for_fake
@@ -81,9 +81,3 @@ class Analyst:
             recommendation=recommendation,
         )
         return analysis.SerializeToString(), pb.Observation(evidence_summary=analysis.summary).SerializeToString()
-
-
-def _weight(reliability: float) -> float:
-    """The log-odds of a signal's reliability, which is the best weight for an independent vote."""
-    reliability = min(max(reliability, 0.5), _MOST_RELIABLE)
-    return math.log(reliability / (1 - reliability))

@@ -1,14 +1,14 @@
 """Measures clips, and encodes the evidence that the three requests show."""
 
-import math
 from array import array
+from collections.abc import Sequence
 from operator import itemgetter
 
 import numpy as np
 
 from env_service.classic.noise import standard_noise
 from voiceenv.dataset.reading import Condition
-from voiceenv.dataset.statistics import Floats
+from voiceenv.dataset.statistics import Floats, compare
 from voiceenv.features import FAKE, LABEL_NAMES, N_FEATURES, N_MFCC, REAL, SLOT, SPECTRAL_SCALARS, TEMPORAL_FEATURES
 from voiceenv.rpc.joining import doubles_encoder, field_encoder
 from voiceenv.v1 import observation_pb2 as pb
@@ -21,8 +21,13 @@ def _with_z_scores(names: tuple[str, ...]) -> tuple[str, ...]:
     return *names, *(f"{name}_normalized" for name in names)
 
 
-_MFCC_MEANS = slice(SLOT["mfcc_mean_0"], SLOT["mfcc_mean_0"] + N_MFCC)
-_MFCC_STDS = slice(SLOT["mfcc_std_0"], SLOT["mfcc_std_0"] + N_MFCC)
+def byte_range(first_feature: str, count: int) -> slice:
+    """Where `count` neighbouring features lie in a row of float64."""
+    return slice(8 * SLOT[first_feature], 8 * (SLOT[first_feature] + count))
+
+
+_ROW = np.dtype((np.void, 8 * N_FEATURES))
+_MFCC_MEANS, _MFCC_STDS = byte_range("mfcc_mean_0", N_MFCC), byte_range("mfcc_std_0", N_MFCC)
 _temporal_slots = itemgetter(*(SLOT[name] for name in TEMPORAL_FEATURES))
 _spectral_slots = itemgetter(*(SLOT[name] for name in SPECTRAL_SCALARS))
 
@@ -50,20 +55,21 @@ class Measurement:
     """The 48 features of one clip, with any noise, and all that a request could show of them.
 
     `temporal`, `spectral` and `comparison` are each an encoded VisibleFeatures that holds that one field, and
-    `comparison_result` is the same for an Observation.
+    `comparison_result` is the same for an Observation. `z_scores` holds the 48 z-scores as float64.
     """
 
     __slots__ = ("comparison", "comparison_result", "differential", "raw", "spectral", "temporal", "z_scores")
 
-    def __init__(self, raw: "array[float]", z: "array[float]", cosines: list[float], distances: list[float]) -> None:
-        self.raw, self.z_scores = raw, z
-        self.temporal = _as_temporal(_as_temporal_scalars(_temporal_slots(raw) + _temporal_slots(z)))
+    def __init__(self, raw: bytes, z_scores: bytes, cosines: list[float], distances: list[float]) -> None:
+        values, z_values = array("d", raw), array("d", z_scores)
+        self.raw, self.z_scores = values, z_scores
+        self.temporal = _as_temporal(_as_temporal_scalars(_temporal_slots(values) + _temporal_slots(z_values)))
         spectral = (
-            _as_means(raw[_MFCC_MEANS].tobytes()),
-            _as_stds(raw[_MFCC_STDS].tobytes()),
-            _as_normalized_means(z[_MFCC_MEANS].tobytes()),
-            _as_normalized_stds(z[_MFCC_STDS].tobytes()),
-            _as_spectral_scalars(_spectral_slots(raw) + _spectral_slots(z)),
+            _as_means(raw[_MFCC_MEANS]),
+            _as_stds(raw[_MFCC_STDS]),
+            _as_normalized_means(z_scores[_MFCC_MEANS]),
+            _as_normalized_stds(z_scores[_MFCC_STDS]),
+            _as_spectral_scalars(_spectral_slots(values) + _spectral_slots(z_values)),
         )
         self.spectral = _as_spectral(b"".join(spectral))
         self.differential = cosines[REAL] - cosines[FAKE]
@@ -80,23 +86,18 @@ class ConditionTable:
         self._condition = condition
         self._mean, self._std = (np.array(statistics[name][:N_FEATURES]) for name in ("mean", "std"))
         self._centroids = np.array([statistics["centroids"][name][:N_FEATURES] for name in LABEL_NAMES])
-        self._centroid_squares = (self._centroids * self._centroids).sum(axis=1).tolist()
-        self._centroids_and_origin = np.vstack([self._centroids, np.zeros(N_FEATURES)])
 
-    def measure(self, clip: int, noise: Noise | None) -> Measurement:
-        raw = self._condition.row(clip).astype(np.float64)
+    def measure(self, clips: Sequence[int], noise: Sequence[Noise]) -> list[Measurement]:
+        """Measure each clip. `noise` has an entry for each of them, or is empty."""
+        raw = self._condition.rows(clips).astype(np.float64)
         if noise:
-            seed, step, level = noise
-            raw += standard_noise(seed, step) * level * self._std
+            levels = np.array([[level] for _, _, level in noise])
+            raw += standard_noise([(seed, step) for seed, step, _ in noise]) * levels * self._std
         z_scores = (raw - self._mean) / self._std
-        return Measurement(array("d", raw.tobytes()), array("d", z_scores.tobytes()), *self._compare(z_scores))
+        cosines, distances = compare(z_scores, self._centroids)
+        return list(map(Measurement, _rows(raw), _rows(z_scores), cosines.tolist(), distances.tolist()))
 
-    def _compare(self, z_scores: Floats) -> tuple[list[float], list[float]]:
-        """The cosine similarity and the distance to each centroid. `statistics.compare` does this for a table."""
-        gaps = z_scores - self._centroids_and_origin
-        to_real, to_fake, to_origin = np.add.reduce(gaps * gaps, axis=1).tolist()
-        dot_products = np.add.reduce(z_scores * self._centroids, axis=1).tolist()
-        cosines = [
-            dot_products[c] / max(math.sqrt(to_origin * self._centroid_squares[c]), 1e-300) for c in (REAL, FAKE)
-        ]
-        return cosines, [math.sqrt(to_real), math.sqrt(to_fake)]
+
+def _rows(table: Floats) -> list[bytes]:
+    rows: list[bytes] = np.frombuffer(table.tobytes(), _ROW).tolist()
+    return rows

@@ -1,12 +1,13 @@
 """The classic game behind the env service's seam."""
 
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from env_service.classic.analysis import Analyst
 from env_service.classic.episodes import EpisodeState
 from env_service.classic.evidence import ConditionTable, Measurement
+from env_service.classic.measurement_cache import MeasurementCache, MeasurementKey
 from env_service.classic.observations import Outline, observe, outline_of
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
@@ -25,7 +26,7 @@ from voiceenv.v1 import grader_pb2
 from voiceenv.verdicts import CLASSIFY, read_verdict
 
 _CACHED_MEASUREMENTS = 2048  # They spare the later steps of an episode the work of its first request.
-_CACHED_POSITIONS = 8192  # One task and reward mode has about this many, of which a trained policy visits few.
+_CACHED_STATES = 8192  # One task and reward mode has about this many, of which a trained policy visits few.
 _CACHED_SPLITS = 256
 
 _as_observation = field_encoder(pb.Transition, "observation")
@@ -41,8 +42,8 @@ class _TaskData(NamedTuple):
     analyst: Analyst
 
 
-class _Position(NamedTuple):
-    """All of a step's result that does not depend on the seed."""
+class _EncodedState(NamedTuple):
+    """An episode's state, with each encoded part of a step's result that does not depend on the seed."""
 
     data: _TaskData
     state: EpisodeState
@@ -58,10 +59,10 @@ class ClassicGame:
     def __init__(self, versions: VersionStore[Dataset]) -> None:
         self.versions = versions
         self._task_data = lru_cache(_CACHED_SPLITS)(self._open_task_data)
-        self._first_position = lru_cache(_CACHED_SPLITS)(self._start)
-        self._next_position = lru_cache(_CACHED_POSITIONS)(self._advance)
-        self._measure = lru_cache(_CACHED_MEASUREMENTS)(ConditionTable.measure)
-        versions.clear_on_close(self._task_data, self._first_position, self._next_position, self._measure)
+        self._first_state = lru_cache(_CACHED_SPLITS)(self._start)
+        self._next_state = lru_cache(_CACHED_STATES)(self._advance)
+        self._measurements = MeasurementCache(_CACHED_MEASUREMENTS)
+        versions.clear_on_close(self._task_data, self._first_state, self._next_state, self._measurements)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
         return TASKS
@@ -79,26 +80,26 @@ class ClassicGame:
         return spec
 
     def reset(self, key: EpisodeKey, seed: int) -> Played:
-        position = self._first_position(key)
-        return position.key, self._transition(position, seed), None
+        encoded = self._first_state(key)
+        return encoded.key, self._transition(encoded, seed), None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
         action_type = None if action is None else action.action_type
-        position = self._next_position(key, action_type)
+        encoded = self._next_state(key, action_type)
         if action is not None and (action.tool or action.HasField("segment")):
             field = "tool" if action.tool else "segment"
             raise ActionError(f"{field} belongs to the case game; no action of {key.task_name} has it", field=field)
-        transition = self._transition(position, seed)
-        if not position.done:
-            return position.key, transition, None
+        transition = self._transition(encoded, seed)
+        if not encoded.done:
+            return encoded.key, transition, None
 
-        data, clip = position.data, _clip_of(position.data, seed)
+        data, clip = encoded.data, _clip_of(encoded.data, seed)
         outcome = pb.Outcome(sample_id=data.dataset.clip_id(clip).decode())
         if include_clip:
             outcome.clip.update(clip_columns(data.dataset.clip(clip)))
         trajectory = grader_pb2.Trajectory(
             task_name=key.task_name,
-            actions=position.state.history,
+            actions=encoded.state.history,
             true_label=data.labels[clip],
             reward_mode=key.reward_mode,
             rules_version=key.rules_version,
@@ -106,34 +107,48 @@ class ClassicGame:
         if action_type == CLASSIFY:
             verdict = trajectory.verdict
             verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
-        return position.key, transition, (outcome, trajectory)
+        return encoded.key, transition, (outcome, trajectory)
 
     def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
-        position = self._first_position(key)
-        clip_id = position.data.dataset.clip_id(_clip_of(position.data, seed)).decode()
-        return [clip_key(clip_id, position.state.task.condition)] if position.done else None
+        encoded = self._first_state(key)
+        clip_id = encoded.data.dataset.clip_id(_clip_of(encoded.data, seed)).decode()
+        return [clip_key(clip_id, encoded.state.task.condition)] if encoded.done else None
 
-    def _transition(self, position: _Position, seed: int) -> bytes:
-        data, levels = position.data, position.state.task.noise
-        outline, table, clip = position.outline, data.table, _clip_of(data, seed)
+    def _transition(self, encoded: _EncodedState, seed: int) -> Callable[[], bytes]:
+        """Announce the measurements that the observation shows, and return the function that encodes it."""
+        data, steps, levels = encoded.data, encoded.outline.measured_steps, encoded.state.task.noise
+        keys: list[MeasurementKey] = []
+        if steps and levels:
+            clip = _clip_of(data, seed)
+            keys = [(data.table, clip, (seed, step, levels[step - 1])) for step in steps]
+        elif steps:  # Without noise, every step measures the same.
+            keys = [(data.table, _clip_of(data, seed), None)]
+        for key in keys:
+            if key not in self._measurements:
+                self._measurements.announce(key)
+        return partial(self._encode_transition, encoded, keys)
+
+    def _encode_transition(self, encoded: _EncodedState, keys: list[MeasurementKey]) -> bytes:
         measured: list[Measurement | None] = [None] * (MAX_STEPS + 1)
-        if levels:
-            for step in outline.measured_steps:
-                measured[step] = self._measure(table, clip, (seed, step, levels[step - 1]))
-        elif outline.measured_steps:  # Without noise, every step measures the same.
-            measured[1:] = [self._measure(table, clip, None)] * MAX_STEPS
-        return position.reward + _as_observation(observe(outline, measured, data.analyst))
+        for key in keys:
+            _, _, noise = key
+            if noise:
+                _, step, _ = noise
+                measured[step] = self._measurements[key]
+            else:
+                measured[1:] = [self._measurements[key]] * MAX_STEPS
+        return encoded.reward + _as_observation(observe(encoded.outline, measured, encoded.data.analyst))
 
-    def _start(self, key: EpisodeKey) -> _Position:
-        return self._position(key, EpisodeState.decode(key))
+    def _start(self, key: EpisodeKey) -> _EncodedState:
+        return self._encode(key, EpisodeState.decode(key))
 
-    def _advance(self, key: EpisodeKey, action_type: str | None) -> _Position:
-        return self._position(key, EpisodeState.decode(key).after(action_type))
+    def _advance(self, key: EpisodeKey, action_type: str | None) -> _EncodedState:
+        return self._encode(key, EpisodeState.decode(key).after(action_type))
 
-    def _position(self, key: EpisodeKey, state: EpisodeState) -> _Position:
+    def _encode(self, key: EpisodeKey, state: EpisodeState) -> _EncodedState:
         data = self._task_data(key.fingerprint, state.task, key.split)
         line, done = encode_key(key, state.encode_history()), not state.available_actions
-        return _Position(data, state, line, done, outline_of(state), _reward(state).SerializeToString())
+        return _EncodedState(data, state, line, done, outline_of(state), _reward(state).SerializeToString())
 
     def _open_task_data(self, fingerprint: str, task: Task, split: str) -> _TaskData:
         dataset = self.versions.open(fingerprint)

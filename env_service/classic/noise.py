@@ -1,5 +1,6 @@
 """The run-time noise of the streaming task, fixed by a hash so that no library's version can change it."""
 
+from collections.abc import Sequence
 from functools import cache
 from hashlib import shake_128
 from statistics import NormalDist
@@ -20,10 +21,10 @@ def _normal_quantiles() -> NDArray[np.float64]:
     return np.concatenate([lower, -lower[::-1]]).astype(np.float64)
 
 
-def standard_noise(seed: int, step: int) -> NDArray[np.float64]:
-    """A standard normal value for each of the 48 slots.
+def standard_noise(seeds_and_steps: Sequence[tuple[int, int]]) -> NDArray[np.float64]:
+    """For each seed and step, a row of standard normal values, one for each of the 48 slots.
 
     A slot's two bytes of SHAKE-128("seed:step"), little-endian, give u; its value is the quantile (u + 0.5) / 65536.
     """
-    digest = shake_128(b"%d:%d" % (seed, step)).digest(2 * N_FEATURES)
-    return _normal_quantiles().take(np.frombuffer(digest, "<u2"))
+    digests = b"".join([shake_128(b"%d:%d" % pair).digest(2 * N_FEATURES) for pair in seeds_and_steps])
+    return _normal_quantiles().take(np.frombuffer(digests, "<u2")).reshape(-1, N_FEATURES)

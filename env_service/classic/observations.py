@@ -1,7 +1,7 @@
 """What an observation of the classic game shows.
 
-Each field is encoded once and joined to the others, because building every observation as a message would cost a third
-of the service's batched throughput.
+Each field is encoded once and joined to the others, because building every observation as a message triples the CPU
+time of a step.
 """
 
 from array import array
@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from env_service.classic.analysis import Analyst
 from env_service.classic.episodes import EpisodeState, RequestSteps
-from env_service.classic.evidence import Measurement
+from env_service.classic.evidence import Measurement, byte_range
 from env_service.classic.hints import hint
-from voiceenv.features import HIDDEN, N_FEATURES, SLOT, TEMPORAL_FEATURES
+from voiceenv.features import HIDDEN, N_FEATURES, TEMPORAL_FEATURES
 from voiceenv.rpc.joining import field_encoder
 from voiceenv.v1 import observation_pb2 as pb
 
-_TEMPORAL_SLOTS = slice(SLOT[TEMPORAL_FEATURES[0]], SLOT[TEMPORAL_FEATURES[-1]] + 1)
-_ALL_HIDDEN = array("d", [HIDDEN] * N_FEATURES)
+_TEMPORAL = byte_range(TEMPORAL_FEATURES[0], len(TEMPORAL_FEATURES))
+_BEFORE_TEMPORAL, _AFTER_TEMPORAL = slice(_TEMPORAL.start), slice(_TEMPORAL.stop, None)
+_ALL_HIDDEN = array("d", [HIDDEN] * N_FEATURES).tobytes()
 
 _as_features = field_encoder(pb.Observation, "features")
 _as_visible_features = field_encoder(pb.Observation, "visible_features")
@@ -51,8 +52,9 @@ def observe(outline: Outline, measured: Sequence[Measurement | None], analyst: A
     """The encoded Observation. `measured[step]` is the clip as that step measured it, and `measured[0]` is None."""
     fields, shown, analysed, _ = outline
     temporal, spectral, comparison = measured[shown.temporal], measured[shown.spectral], measured[shown.comparison]
-    features = (spectral.z_scores if spectral else _ALL_HIDDEN)[:]
-    features[_TEMPORAL_SLOTS] = (temporal.z_scores if temporal else _ALL_HIDDEN)[_TEMPORAL_SLOTS]
+    spectral_z = spectral.z_scores if spectral else _ALL_HIDDEN
+    temporal_z = temporal.z_scores if temporal else _ALL_HIDDEN
+    features = spectral_z[_BEFORE_TEMPORAL] + temporal_z[_TEMPORAL] + spectral_z[_AFTER_TEMPORAL]
     visible = b""
     if temporal:
         visible += temporal.temporal
@@ -65,4 +67,4 @@ def observe(outline: Outline, measured: Sequence[Measurement | None], analyst: A
         analysis, evidence_summary = _analyse(analyst, *[measured[step] for step in analysed])
         visible += analysis
         fields += evidence_summary
-    return b"".join((fields, _as_features(features.tobytes()), _as_visible_features(visible)))
+    return b"".join((fields, _as_features(features), _as_visible_features(visible)))

@@ -33,6 +33,7 @@ def grade_case(trajectory: pb.Trajectory, grade: pb.Grade) -> None:
         stated = trajectory.verdict
         verdict = read_verdict(stated)
         named_segment = check_segment(stated.segment, segments) if stated.HasField("segment") else None
+    says_fake = verdict is not None and verdict.label == FAKE
 
     earned_skill = skill(verdict, trajectory.true_label) if verdict else NO_VERDICT_SKILL
     spent = total_price(prices)
@@ -41,7 +42,7 @@ def grade_case(trajectory: pb.Trajectory, grade: pb.Grade) -> None:
         "skill": earned_skill,
         "spent": spent,
         "measurements": len(prices),
-        "located": _located(named_segment, fake_segments, segments),
+        "located": _located(named_segment if says_fake else None, fake_segments, segments),
     }
     grade.skill, grade.rules_version = earned_skill, RULES_VERSION
     # In mode "shaped" the steps have already paid the prices, so the two modes have equal returns.
@@ -53,7 +54,7 @@ def grade_case(trajectory: pb.Trajectory, grade: pb.Grade) -> None:
 
 
 def _located(named_segment: int | None, fake_segments: Sequence[int], segments: int) -> bool | None:
-    """Whether the verdict named a fake segment. It is None unless some segments are fake and others are not."""
+    """Whether a verdict of fake named a fake segment. It is None unless some segments are fake and others are not."""
     if len(fake_segments) in (0, segments):
         return None
     return named_segment in fake_segments

@@ -1,10 +1,9 @@
 """Odd or damaged data costs only the commands that touch it, and nothing absent is read as 0."""
 
-import numpy as np
 import pytest
 
 from agent_client import VoiceAuthenticityEnv
-from agent_client.commands import forfeit_command, reset_command
+from agent_client.commands import forfeit_command, reset_command, step_command
 from agent_client.in_process import InProcessTransport
 from agent_client.session import Session
 from env_service.classic.evidence import ConditionTable
@@ -12,7 +11,7 @@ from grader_service.core import grade_batch
 from tests.plays import STANDARD, T, act, play
 from voiceenv import DatasetError, VoiceEnvError
 from voiceenv.dataset.reading import open_dataset
-from voiceenv.dataset.statistics import compare, fit_statistics
+from voiceenv.dataset.statistics import fit_statistics
 from voiceenv.dataset.synthetic import write_synthetic
 from voiceenv.dataset.writing import write_dataset
 from voiceenv.games import step_info
@@ -54,13 +53,26 @@ def test_a_damaged_row_of_a_large_table_of_clips_fails_only_its_own_command(tmp_
 def test_an_unexpected_exception_fails_only_its_own_command(data, monkeypatch, caplog):
     measure = ConditionTable.measure
     monkeypatch.setattr(
-        ConditionTable, "measure", lambda table, clip, noise: 1 / 0 if noise else measure(table, clip, None)
+        ConditionTable, "measure", lambda table, clips, noise: 1 / 0 if noise else measure(table, clips, noise)
     )
     session = Session(InProcessTransport(data))
     starts = session.play([reset_command(task, 0) for task in ("streaming_detection", "clean_detection")])
     steps = [env_pb2.PlayRequest(commands=[{"step": {"episode": s.episode, "action": act(T)}}]) for s in starts]
     failed, served = session.play([step.SerializeToString() for step in steps])
     assert failed.reason == "INTERNAL" and served.observation.step_number == 1 and "ZeroDivisionError" in caplog.text
+
+
+def test_a_clip_that_cannot_be_read_fails_none_of_the_clips_that_are_measured_with_it(data, monkeypatch):
+    measure, unreadable = ConditionTable.measure, open_dataset(data).orders["train"][1]
+    monkeypatch.setattr(
+        ConditionTable,
+        "measure",
+        lambda table, clips, noise: 1 / 0 if unreadable in clips else measure(table, clips, []),
+    )
+    session = Session(InProcessTransport(data))
+    starts = session.play([reset_command("clean_detection", seed) for seed in range(3)])
+    first, failed, last = session.play([step_command(start.episode, act(T)) for start in starts])
+    assert (first.observation.step_number, failed.reason, last.observation.step_number) == (1, "INTERNAL", 1)
 
 
 def test_an_unexpected_exception_fails_only_its_own_trajectory(monkeypatch):
@@ -107,9 +119,9 @@ def test_doubles_are_encoded_as_protobuf_encodes_them():
     assert joined == observation_pb2.Signal(value=-1.5, reliability=1e-300).SerializeToString()
 
 
-def test_one_clip_is_compared_exactly_as_the_whole_table_was_when_it_was_fitted(data):
-    condition = open_dataset(data).conditions["clean"]
-    table, centroids = ConditionTable(condition), np.array(list(condition.statistics["centroids"].values()))
-    measurements = [table.measure(clip, None) for clip in range(200)]
-    cosines, _ = compare(np.array([measurement.z_scores for measurement in measurements]), centroids)
-    assert [measurement.differential for measurement in measurements] == (cosines[:, 0] - cosines[:, 1]).tolist()
+def test_a_clip_measures_the_same_alone_and_among_others(data):
+    table = ConditionTable(open_dataset(data).conditions["clean"])
+    noise = [(seed, 1 + seed % 5, 0.3) for seed in range(200)]
+    for clip, together in enumerate(table.measure(range(200), noise)):
+        (alone,) = table.measure([clip], [noise[clip]])
+        assert (alone.spectral, alone.comparison) == (together.spectral, together.comparison)

@@ -2,6 +2,7 @@
 
 It uses the public API alone, so the same code runs against a released commit. To record the classic game again, copy
 this file into a checkout of 78b7aaa and run there: python -m tests.golden.recording OUTPUT_FILE
+The case game is recorded by case_recording.py.
 """
 
 import json

@@ -28,6 +28,10 @@ def test_a_case_is_graded_from_its_own_charges():
     assert (shaped.reward, skill.reward, shaped.correct, shaped.rules_version) == (0.75, 0.45, True, 2)
 
 
+def test_a_verdict_of_real_locates_nothing_even_if_it_names_the_fake_segment():
+    assert not grade_metrics(graded(verdict=TRAJECTORY["verdict"] | {"label": 0}).grade)["located"]
+
+
 def test_a_forfeit_has_skill_minus_one_and_still_pays_its_charges():
     grade = graded(actions=["measure"] * 2, verdict=None, reward_mode="skill").grade
     assert (grade.skill, grade.reward, grade.correct) == (-1, -1.3, False)

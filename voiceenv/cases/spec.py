@@ -18,7 +18,7 @@ METRIC_DESCRIPTIONS = {
     "skill": "Detection alone: 1 is perfect, and 0 is guessing.",
     "spent": "The sum of the prices of the measurements.",
     "measurements": "The number of measurements.",
-    "located": "Whether the segment that the verdict named is fake. It is absent where there is no fake to locate.",
+    "located": "Whether a verdict of fake named the fake segment. It is absent where there is no fake to locate.",
 }
 
 

@@ -51,13 +51,10 @@ class Condition:
     def labels(self) -> NDArray[np.uint8]:
         return self._labels.array()
 
-    def row(self, clip: int) -> NDArray[np.float32]:
-        """The 48 features of one clip."""
-        return np.frombuffer(self._features.rows(clip), "<f4", N_FEATURES)
-
     def rows(self, clips: Sequence[int]) -> NDArray[np.float32]:
         """The 48 features of these clips."""
-        return np.array([self.row(clip) for clip in clips], "<f4").reshape(len(clips), N_FEATURES)
+        data = b"".join([self._features.rows(clip)[: 4 * N_FEATURES] for clip in clips])
+        return np.frombuffer(data, "<f4").reshape(len(clips), N_FEATURES)
 
 
 class Dataset:

@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 
 FOLDS = 5
 PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)  # The loss is the mean log loss + penalty * |weights|^2 / 2.
-_DOUBT = 1.5  # Held-out scores count only if they are this many standard errors better than chance.
+_MIN_Z_SCORE = 1.5  # Held-out scores count only if they are this many standard errors better than chance.
 _Z_LIMIT = 4.0  # Inputs are clipped to this, so that one outlier cannot decide a verdict.
 
 
@@ -70,10 +70,10 @@ def calibration(held_out: Floats, labels: Labels, speakers: Speakers) -> float:
     scores = held_out / spread
     by_speaker = np.bincount(speakers, balanced(labels) * scores * (labels - 0.5))
     z = by_speaker.sum() / max(np.sqrt((by_speaker**2).sum()), 1e-300)
-    if z <= _DOUBT:
+    if z <= _MIN_Z_SCORE:
         return 0.0
     slope = logistic(scores[:, None], labels, 1 / len(labels))[0] / spread
-    return float(slope * (1 - (_DOUBT / z) ** 2))
+    return float(slope * (1 - (_MIN_Z_SCORE / z) ** 2))
 
 
 def _can_cross_validate(labels: Labels, speakers: Speakers) -> bool:

@@ -13,6 +13,7 @@ from agent_client.agents.recorder import EpisodeRecorder
 from agent_client.async_client import AsyncClient
 from voiceenv.classic.actions import ANALYZE, SPECTRAL, History, standard_steps
 from voiceenv.classic.tasks import TASKS, Task
+from voiceenv.classic.votes import vote_weight
 from voiceenv.dataset.statistics import COMPARISON_SIGNAL, compare, fit_statistics
 from voiceenv.features import FAKE, FEATURE_NAMES, LABEL_NAMES, REAL, SPECTRAL_FEATURES
 from voiceenv.observation import Observation
@@ -74,6 +75,5 @@ def refitted_margins(z_scores: Floats, labels: Labels, rows: Mask, names: Sequen
 
 def _margin(says_fake: Mask, reliabilities: Sequence[float]) -> Floats:
     """Weighted majority vote, in which each signal weighs the log-odds of its reliability."""
-    kept = [min(max(reliability, 0.5), 0.99) for reliability in reliabilities]
-    weights = [math.log(reliability / (1 - reliability)) for reliability in kept]
+    weights = [vote_weight(reliability) for reliability in reliabilities]
     return np.asarray(np.array(weights) @ (2 * says_fake - 1) / (math.fsum(weights) or 1))
