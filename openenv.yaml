@@ -6,7 +6,7 @@ type: space
 runtime: docker # The image runs `voiceenv up`.
 port: 7860
 
-# Pass one as task_name to a reset.
+# Pass one as task_name to a reset. This file describes the classic game; GET /describe also lists the case tasks.
 tasks:
   - name: clean_detection
     difficulty: easy

@@ -52,7 +52,10 @@ def _action(actions: Iterable[ActionSpec]) -> JsonObject:
     arguments: JsonObject = {}
     for action in actions:
         names.append(action.name)
-        arguments |= action.schema["properties"]
+        for name, argument in action.schema["properties"].items():
+            if name in arguments and "description" in argument:  # The description holds for this action alone.
+                argument = argument | {"description": f"In {action.name}: {argument['description']}"}
+            arguments[name] = argument
         if required := action.schema.get("required"):
             conditions.append(
                 {"if": {"properties": {"action_type": {"const": action.name}}}, "then": {"required": required}}
