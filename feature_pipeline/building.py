@@ -39,7 +39,7 @@ def build(
     on_result: Callable[[RecordingResult], None] = lambda result: None,
 ) -> str:
     """Add a version to the dataset folder `out` and return its fingerprint. Closes the workers."""
-    with closing(workers):
+    with closing(workers), source.being_built():
         check_writable(out)
         selection = measure_and_select(source.recordings, workers, cache_folder, hold_out, on_result)
     return write_classic(source, selection, out, provenance or {})

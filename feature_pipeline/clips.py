@@ -93,7 +93,10 @@ def select(results: Iterable[RecordingResult], hold_out: Sequence[str] | None) -
     split_by_source = "train" in given and len(given) > 1
     if hold_out is None:
         hold_out = [] if split_by_source else choose_held_out(strata, groups)
-    test = set() if split_by_source else choose_test_groups(strata, groups, hold_out)
+    try:
+        test = set() if split_by_source else choose_test_groups(strata, groups, hold_out)
+    except DatasetError as error:
+        raise DatasetError(". ".join(filter(None, (str(error), _describe_skips(left_out))))) from None
     kept = []
     for clip, group in zip(clips, groups, strict=True):
         split = clip.column("split") if split_by_source else "test" if group in test else "train"
@@ -157,14 +160,16 @@ def group_keys(clips: Sequence[Clip]) -> Iterator[tuple[int, Hashable]]:
 
 def _require_both_classes(clips: Sequence[Clip], left_out: Sequence[LeftOut], where: str = "") -> None:
     for label in {REAL, FAKE} - {clip.recording.label for clip in clips}:
-        lost = sorted(
-            (why.cause, recording.name, why.detail) for recording, why in left_out if recording.label == label
-        )
-        message = f"there are no usable {LABEL_NAMES[label]} clips{where}"
-        if lost:
-            cause, count = Counter(item[0] for item in lost).most_common(1)[0]
-            _, name, detail = next(item for item in lost if item[0] == cause)
-            message += (
-                f": {len(lost)} were skipped, {count} of them like {quoted(name, 120)}: {quoted(detail, 200)[1:-1]}"
-            )
-        raise DatasetError(message)
+        skips = _describe_skips([item for item in left_out if item.recording.label == label])
+        raise DatasetError(f"there are no usable {LABEL_NAMES[label]} clips{where}" + (skips and f": {skips}"))
+
+
+def _describe_skips(left_out: Sequence[LeftOut]) -> str:
+    """Count the skipped recordings and name one for each cause, since a build that fails writes no report of them."""
+    lost = sorted((why.cause, recording.name, why.detail) for recording, why in left_out)
+    examples = {cause: (name, detail) for cause, name, detail in reversed(lost)}
+    causes = [
+        f"{count} of them like {quoted(examples[cause][0], 120)}: {quoted(examples[cause][1], 200)[1:-1]}"
+        for cause, count in Counter(cause for cause, _, _ in lost).most_common()
+    ]
+    return f"{len(lost)} were skipped, {'; '.join(causes)}" if lost else ""

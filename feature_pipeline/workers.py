@@ -156,6 +156,7 @@ class LocalWorkers:
 
 def _serve(pipe: Connection, work: Callable[[Any], Any], timeout: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Whatever started the build may have ignored it.
     os.dup2(2, 1)  # What a user's tool prints must not end up in the JSON on standard output.
     sys.stdout = sys.stderr
     try:

@@ -38,7 +38,7 @@ def build(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="A folder with real/ and fake/, a CSV manifest, an ASVspoof protocol, parquet, or hf://OWNER/NAME.",
+            help="A folder with real/ and fake/, a manifest, an ASVspoof protocol, MLAAD, parquet, or hf://OWNER/NAME.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The dataset folder to add a version to.")],
@@ -56,7 +56,7 @@ def build(
     ] = False,
     limit_per_class: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Read at most N of each class from each of the source's splits."),
+        typer.Option(metavar="N", min=1, help="Sample at most N of each class from each of the source's splits."),
     ] = None,
     hold_out: Annotated[
         list[str] | None,
@@ -72,7 +72,7 @@ def build(
     ] = None,
     audio: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where the files of a manifest or protocol are, if not beside it."),
+        typer.Option(metavar="DIR", help="Where a manifest's or protocol's files are, or MLAAD's real clips."),
     ] = None,
     workers: Annotated[
         int | None,
@@ -84,6 +84,15 @@ def build(
     ] = None,
     timeout: Timeout = 120,
     as_json: AsJson = False,
+    fake_label: Annotated[
+        int | None,
+        typer.Option(
+            metavar="0|1",
+            min=0,
+            max=1,
+            help="Which number is fake, where labels are 0 and 1. Default: 1, with a warning.",
+        ),
+    ] = None,
 ) -> None:
     """Turn recordings into a dataset, and audit it."""
     with_cases = cases or config is not None
@@ -98,7 +107,7 @@ def build(
         raise typer.BadParameter("it is not a number", param_hint="--timeout")
     case_config = _read_case_config(config) if with_cases else None
     stated = read_provenance(provenance) if provenance else {}
-    opened = open_source(source, limit_per_class, audio)
+    opened = open_source(source, limit_per_class, audio, fake_label=fake_label)
 
     from feature_pipeline import building
     from feature_pipeline.audit.summary import printable
@@ -113,6 +122,8 @@ def build(
         return (open_source(source, limit_per_class, audio) if is_stream else opened).recordings
 
     print(printable(f"Reading {opened.count:,} recordings from {opened.about['name']}"), file=sys.stderr)
+    for note in opened.notes:
+        print(printable(f"Warning: {note}."), file=sys.stderr)
     # Ray prints its warnings on standard output, which is kept for the result.
     with redirect_stdout(sys.stderr), _progress(opened.count) as (advance, counts):
         arguments = (opened, out, start_workers(), cache or default_cache_folder())

@@ -106,7 +106,7 @@ def _measure_and_fit(
     config = config or read_config(None)
     recordings = _with_columns_checked(source.recordings, [tool for tool in config.tools if tool.kind == "column"])
     tools = tuple(tool.identified() for tool in config.tools)
-    with closing(SegmentMeasurer(tools, cache_folder)) as measurer:
+    with closing(SegmentMeasurer(tools, cache_folder)) as measurer, source.being_built():
         measure_segments = partial(measurer.measure, workers)
         selection = measure_and_select(
             recordings, workers, cache_folder, hold_out, on_result, degraded=degraded, measure_segments=measure_segments

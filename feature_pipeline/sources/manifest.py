@@ -3,63 +3,72 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from feature_pipeline.recording import Recording
+from feature_pipeline.sources.json_lines import is_json_lines, json_rows
 from feature_pipeline.sources.paths import Locator
-from feature_pipeline.sources.rows import read_columns, read_label
+from feature_pipeline.sources.polarity import LabelReader
+from feature_pipeline.sources.rows import read_columns
 from feature_pipeline.sources.vocabulary import find_columns, label_of, squash, tidy
 from voiceenv.errors import DatasetError, quoted
 
 HEADER_WITHIN_LINES = 50
+_REMARK = re.compile(r"(.+?)\s*[\r\n]\s*\(.*\)", re.DOTALL)  # Such as "Label", and below it "(real or fake)".
+
+Rows = Callable[[], Iterator[tuple[int, dict[str, str]]]]  # Yields each row's line number and its cells by column.
 
 
 class Header(NamedTuple):
-    line: int  # Counted from 0.
+    line: int  # Its last line, counted from 0.
     delimiter: str
     names: list[str]
 
 
 def find_header(text: str) -> Header | None:
-    """Find the first line that names `file` and `label` with some delimiter. Titles and notes may stand above it."""
-    for number, line in enumerate(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_WITHIN_LINES)):
+    """Find the first row that names `file` and `label` with some delimiter. Titles and notes may stand above it."""
+    lines = [line[:100_000] for line in islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_WITHIN_LINES)]
+    for first in range(len(lines)):
         for delimiter in ",;\t|":
-            names = [tidy(cell) for cell in next(csv.reader([line[:100_000]], delimiter=delimiter), [])]
-            if {"file", "label"} <= find_columns(names).keys():
-                return Header(number, delimiter, [name.strip('"# ') for name in names])
+            reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+            try:
+                cells = next(reader)
+            except csv.Error:
+                continue
+            header = Header(first + reader.line_num - 1, delimiter, _column_names(cells))
+            if {"file", "label"} <= find_columns(header.names).keys():
+                if any(_holds_a_row(cell, header) for cell in cells):
+                    raise DatasetError(f"a quote is not closed in the header, row {first + 1}")
+                return header
     return None
 
 
-def read_manifest(path: Path, text: str, audio_root: Path | None = None) -> list[Recording]:
-    header = find_header(text)
-    if header is None:
-        first = next((line for line in text[:10_000].splitlines() if line.strip()), "")
-        raise DatasetError(
-            f"{path.name} has no header row with the columns `file` and `label`, "
-            + (f"and is no ASVspoof protocol; it begins {quoted(first)}" if first else "since it is empty")
-        )
-    positions = find_columns(header.names)
-    names = list(header.names)
-    for role, position in positions.items():
-        if sum(squash(name) == squash(header.names[position]) for name in header.names) > 1:
-            raise DatasetError(f"{path.name} has more than one column named {quoted(header.names[position])}")
-        names[position] = role
-    if len(named := [name for name in names if name]) != len(set(named)):
-        twice = next(name for name in named if named.count(name) > 1)
-        raise DatasetError(f"{path.name} has more than one column named {quoted(twice)}")
+def is_manifest(text: str) -> bool:
+    """Whether the text has the columns `file` and `label`. JSON that is broken counts, so that it is reported."""
+    if not is_json_lines(text):
+        return find_header(text) is not None
+    try:
+        return any({"file", "label"} <= find_columns(list(row)).keys() for _, row in json_rows("", text))
+    except DatasetError:
+        return True
 
-    files = (cells[positions["file"]] for _, cells in _rows(path, text, header))
-    locator = Locator(audio_root or path.parent, files)
+
+def read_manifest(
+    path: Path, text: str, audio_root: Path | None = None, labels: LabelReader | None = None
+) -> list[Recording]:
+    """Read a CSV or JSON Lines manifest. The caller checks `labels` once it has read all of a source's manifests."""
+    rows = _json_table(path, text) if is_json_lines(text) else _csv_table(path, text)
+    labels = labels or LabelReader()
+    locator = Locator(audio_root or path.parent, (row["file"] for _, row in rows()))
     recordings = []
-    for number, cells in _rows(path, text, header):
+    for number, row in rows():
         try:
-            if any(cells[len(names) :]):
-                raise DatasetError(f"it has more cells than the header; put quotes round one with {header.delimiter!r}")
-            row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-            written, label = row.pop("file"), read_label(row.pop("label"))
+            written = row.pop("file")
+            label = labels.read(row.pop("label"), written, row)
             if not written:
                 raise DatasetError("it names no file")
             if re.match(r"[a-z][a-z0-9+]+://", written):
@@ -74,7 +83,55 @@ def read_manifest(path: Path, text: str, audio_root: Path | None = None) -> list
     return recordings
 
 
-def _rows(path: Path, text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _json_table(path: Path, text: str) -> Rows:
+    keys = list({key: None for _, row in json_rows(path.name, text) for key in row})
+    if not {"file", "label"} <= find_columns(keys).keys():
+        raise DatasetError(f"{path.name} needs the keys `file` and `label`, and has {quoted(', '.join(keys), 200)}")
+    names = dict(zip(keys, _with_roles(path, keys), strict=True))
+    blank = dict.fromkeys(find_columns(keys), "")
+    return lambda: (
+        (number, blank | {names[key]: cell for key, cell in row.items() if key})
+        for number, row in json_rows(path.name, text)
+        if row
+    )
+
+
+def _csv_table(path: Path, text: str) -> Rows:
+    header = find_header(text)
+    if header is None:
+        first = next((line for line in text[:10_000].splitlines() if line.strip()), "")
+        raise DatasetError(
+            f"{path.name} has no header row with the columns `file` and `label`, "
+            + (f"and is no ASVspoof protocol; it begins {quoted(first)}" if first else "since it is empty")
+        )
+    return partial(_csv_rows, path, text, header, _with_roles(path, header.names))
+
+
+def _with_roles(path: Path, written: list[str]) -> list[str]:
+    """Return the columns' names, with each that has a role renamed to it."""
+    names = list(written)
+    for role, position in find_columns(written).items():
+        if sum(squash(name) == squash(written[position]) for name in written) > 1:
+            raise DatasetError(f"{path.name} has more than one column named {quoted(written[position])}")
+        names[position] = role
+    if len(named := [name for name in names if name]) != len(set(named)):
+        twice = next(name for name in named if named.count(name) > 1)
+        raise DatasetError(f"{path.name} has more than one column named {quoted(twice)}")
+    return names
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    """Put each header cell on one line. A remark below a name is dropped, unless it may be a unit of time."""
+    names = []
+    for cell in map(tidy, cells):
+        remarked = _REMARK.fullmatch(cell[:200])
+        if remarked and find_columns([remarked[1]]).keys() - {"start", "end", "channel"}:
+            cell = remarked[1]
+        names.append(" ".join(filter(None, map(str.strip, re.split(r"[\r\n]", cell)))).strip('"# '))
+    return names
+
+
+def _csv_rows(path: Path, text: str, header: Header, names: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield line numbers and cells, without empty rows, comments and repeats of the header."""
     lines = islice(io.StringIO(text, newline=""), header.line + 1, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
@@ -82,13 +139,18 @@ def _rows(path: Path, text: str, header: Header) -> Iterator[tuple[int, list[str
     try:
         for row in reader:
             cells = [tidy(cell) for cell in row]
+            broken = [cell for cell in cells if "\n" in cell or "\r" in cell]
             # An unclosed quote swallows the rows below it, which would then be lost without an error.
-            for cell in cells:
-                if "\n" in cell.replace("\r", "\n") and _holds_a_row(cell, header):
-                    raise csv.Error("a quote is not closed")
+            if any(_holds_a_row(cell, header) for cell in broken):
+                raise csv.Error("a quote is not closed")
             comment = bool(cells) and cells[0].startswith(("#", "```")) and not _holds_a_label(cells, header)
-            if any(cells) and not comment and cells != header.names:
-                yield number, cells + [""] * (len(header.names) - len(cells))
+            if any(cells) and not comment and (_column_names(cells) if broken else cells) != header.names:
+                if any(cells[len(names) :]):
+                    raise csv.Error(
+                        f"it has more cells than the header; put quotes round one with {header.delimiter!r}"
+                    )
+                cells += [""] * (len(names) - len(cells))
+                yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
             number = header.line + 2 + reader.line_num
     except csv.Error as error:
         raise DatasetError(f"{path.name}, row {number}: {error}") from None
@@ -100,4 +162,5 @@ def _holds_a_label(cells: list[str], header: Header) -> bool:
 
 
 def _holds_a_row(cell: str, header: Header) -> bool:
-    return any(_holds_a_label(line.split(header.delimiter), header) for line in cell.splitlines()[1:])
+    lines = (line.split(header.delimiter) for line in cell.splitlines()[1:])
+    return any(_holds_a_label(cells, header) for cells in lines)

@@ -1,174 +1,181 @@
-"""Parquet shards with embedded audio, as the `datasets` library writes them. They are read a few rows at a time."""
+"""Parquet shards as the `datasets` library writes them, whose rows hold each clip's bytes or its path."""
 
 import io
-import json
-import os
 import posixpath
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import islice
+from multiprocessing.pool import ThreadPool  # Its threads do not delay Ctrl-C while they wait out a rate limit.
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from feature_pipeline.recording import Recording
 from feature_pipeline.shuffling import shuffle_key
+from feature_pipeline.sources.hub_files import HubFiles, parse_file_address
+from feature_pipeline.sources.parquet_layout import cell_text
 from feature_pipeline.sources.paths import shown
-from feature_pipeline.sources.rows import read_columns, read_label
-from feature_pipeline.sources.source import Source
-from feature_pipeline.sources.vocabulary import COLUMNS, SPLITS, find_columns, squash, tidy
+from feature_pipeline.sources.polarity import LabelReader
+from feature_pipeline.sources.rows import read_columns
+from feature_pipeline.sources.sampling import Position, spread_sample, stretches_for
+from feature_pipeline.sources.shards import Shard, ShardReader
+from feature_pipeline.sources.source import Source, some_of
+from feature_pipeline.sources.split_names import PARTIAL, split_in, split_of_folder, splits_of
+from feature_pipeline.sources.vocabulary import LABELS, squash
 from voiceenv.errors import DatasetError, quoted
 from voiceenv.features import FAKE, REAL
 
-_BATCH_ROWS, _BUFFER_BYTES = 8, 4 << 20
+__all__ = ["Shard", "local_shards", "read_shards", "split_in"]
 
-
-@dataclass(frozen=True)
-class Shard:
-    """One parquet file, which may be local or on the hub."""
-
-    name: str
-    open: Callable[[], io.IOBase]
-    split: str
-    folder: Path | None = None  # Where to look for audio that is not embedded. A remote shard has none.
-
-
-@dataclass(frozen=True)
-class _Layout:
-    audio: str
-    label: str
-    class_names: Sequence[str]
-    others: dict[str, tuple[str, Sequence[str]]]  # column -> the name to keep it under, and its own class names
-
-
-def split_in(name: str) -> str:
-    """Return the split in a shard's path, such as data/test-00000-of-00002.parquet or default/test/0000.parquet."""
-    if sharded := re.fullmatch(r"(\w+)-\d{5}-of-\d{5}.*", posixpath.basename(name)):
-        return sharded[1]
-    return next((SPLITS[word] for word in reversed(re.findall("[a-z]+", name.lower())) if word in SPLITS), "train")
+FIRST_GROUPS = 512  # With a limit, the labels of this many random row groups of a split are read before any more.
+_THREADS = 8
 
 
 def local_shards(paths: Sequence[Path], root: Path, audio_root: Path | None) -> list[Shard]:
     names = [shown(path.relative_to(root).as_posix()) for path in paths]
+    splits = splits_of(names)
     return [
-        Shard(name, partial(io.FileIO, path), split_in(name), audio_root or path.parent)
+        Shard(name, partial(io.FileIO, path), splits[name], audio_root or path.parent)
         for name, path in zip(names, paths, strict=True)
     ]
 
 
 def read_shards(
-    about: dict[str, str], shards: Sequence[Shard], limit: int | None, class_names: Sequence[str] = ()
+    about: dict[str, str],
+    shards: Sequence[Shard],
+    limit: int | None,
+    class_names: Sequence[str] = (),
+    labels: LabelReader | None = None,
 ) -> Source:
     """Read the labels first, so that a bad one stops the build early and only the wanted audio is fetched."""
-    plan: list[tuple[Shard, _Layout, dict[int, dict[int, int]]]] = []  # row group -> row in it -> label
-    taken: Counter[tuple[str, int]] = Counter()
-    notes, unlabelled = set(), 0
-
-    def wanted(split: str, label: int) -> bool:
-        return limit is None or taken[split, label] < limit
-
-    for shard in sorted(shards, key=lambda shard: shard.name):
-        if not (wanted(shard.split, REAL) or wanted(shard.split, FAKE)):
-            continue
-        with _opened(shard) as file:
-            layout = _layout(file.schema_arrow, class_names)
-            picks: dict[int, dict[int, int]] = {}
-            # Shards are often sorted by speaker or generator, so a sample should not be their first rows.
-            for group in sorted(range(file.num_row_groups), key=shuffle_key):
-                if not (wanted(shard.split, REAL) or wanted(shard.split, FAKE)):
-                    break
-                for row, value in enumerate(file.read_row_group(group, [layout.label]).column(0).to_pylist()):
-                    if value is None or (layout.class_names and value == -1):
-                        unlabelled += 1
-                        continue
-                    label = read_label(_cell(value, layout.class_names))
-                    if not layout.class_names and _cell(value, ())[:1].isdigit():
-                        notes.add("The labels are bare numbers with no class names: 0 was read as real and 1 as fake")
-                    if wanted(shard.split, label):
-                        taken[shard.split, label] += 1
-                        picks.setdefault(group, {})[row] = label
-        if picks:
-            plan.append((shard, layout, picks))
-    if unlabelled:
-        notes.add(f"{unlabelled} rows have no label and were not read")
-    return Source(about, (r for step in plan for r in _recordings(*step)), taken.total(), sorted(notes))
+    shards = sorted(shards, key=lambda shard: shard.name)
+    with ThreadPool(_THREADS) as pool:
+        readers = list(pool.imap(partial(ShardReader, class_names=class_names), shards))
+        index = _Index(readers, labels or LabelReader(), limit)
+        for split in sorted({shard.split for shard in shards}):
+            index.add_split(split, pool)
+    notes = [*index.labels.check(), *_note_on_partial_splits(shards), *index.notes()]
+    picks: dict[int, dict[int, dict[int, int]]] = {}  # shard -> row group -> row in it -> label
+    count = 0
+    for (_, label), positions in index.positions.items():
+        for shard, group, row in positions if limit is None else spread_sample(positions, limit):
+            picks.setdefault(shard, {}).setdefault(group, {})[row] = label
+            count += 1
+    recordings = (recording for shard in sorted(picks) for recording in _recordings(readers[shard], picks[shard]))
+    return Source(about, _with_hub_audio(recordings), count, notes, frozenset(label for _, label in index.positions))
 
 
-@contextmanager
-def _opened(shard: Shard) -> Iterator[Any]:
-    try:
-        with shard.open() as stream:
-            yield pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-    except DatasetError as error:
-        raise DatasetError(f"{shard.name}: {error}") from None
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise DatasetError(f"{shard.name} cannot be read as parquet: {quoted(str(error), 200)}") from error
+class _Index:
+    """Where the rows of each split and class are."""
+
+    def __init__(self, readers: list[ShardReader], labels: LabelReader, limit: int | None) -> None:
+        self._readers, self.labels, self._limit = readers, labels, limit
+        self.positions: dict[tuple[str, int], list[Position]] = defaultdict(list)
+        self._unlabelled, self._without_audio = 0, list[str]()
+        self._splits: dict[str, str] = {}  # a split as it is written -> as it is stored
+        for reader in readers:
+            _check_class_names(reader, labels.fake_label)
+
+    def add_split(self, split: str, pool: ThreadPool) -> None:
+        """Index one split's shards. A sample of a large split needs the labels of only some of its row groups."""
+        readers = {number: reader for number, reader in enumerate(self._readers) if reader.shard.split == split}
+        groups = sorted(((shard, group) for shard in readers for group in readers[shard].groups), key=shuffle_key)
+        has_split_column = any(kept == "split" for r in readers.values() for kept, _ in r.layout.others.values())
+        done, end = 0, len(groups) if self._limit is None or has_split_column else FIRST_GROUPS
+        while done < len(groups) and not (done and self._has_enough(split)):
+            by_shard = defaultdict(list)
+            for shard, group in sorted(groups[done:end]):
+                by_shard[shard].append(group)
+            tables = pool.imap(lambda item: readers[item[0]].without_audio(item[1]), by_shard.items())
+            for shard, of_shard in zip(by_shard, tables, strict=True):
+                for group, table, have_bytes in of_shard:
+                    self._add_group(shard, group, table.to_pylist(), have_bytes)
+            done, end = end, 2 * end
+
+    def notes(self) -> Iterator[str]:
+        if self._unlabelled:
+            yield f"{self._unlabelled:,} rows have no label and were not read"
+        if absent := self._without_audio:
+            yield f"{len(absent):,} rows hold no audio and name no file on disk or on the hub: {some_of(absent)}"
+
+    def _add_group(self, shard: int, group: int, rows: list[dict[str, Any]], have_bytes: list[bool]) -> None:
+        reader = self._readers[shard]
+        layout = reader.layout
+        for number, (row, has_bytes) in enumerate(zip(rows, have_bytes, strict=True)):
+            if row[layout.label] in (None, -1) and (row[layout.label] is None or layout.class_names):
+                self._unlabelled += 1
+                continue
+            _, path = layout.audio_in(row)
+            try:
+                cells = layout.kept_cells(row)
+                label = self.labels.read(cell_text(row[layout.label], layout.class_names), path, cells)
+                split = self._stored(cells.get("split") or reader.shard.split)
+            except DatasetError as error:
+                raise DatasetError(f"{reader.shard.name}: {error}") from None
+            if not has_bytes and not reader.shard.locate(path):
+                self._without_audio.append(_clip_name(reader, group, number, path))
+                if self._limit is not None:
+                    continue
+            self.positions[split, label].append(Position(shard, group, number))
+
+    def _stored(self, split: str) -> str:
+        if split not in self._splits:
+            self._splits[split] = read_columns({"split": split})[0]["split"]
+        return self._splits[split]
+
+    def _has_enough(self, split: str) -> bool:
+        limit = self._limit or 0
+        of_classes = (self.positions.get((self._stored(split), label), []) for label in (REAL, FAKE))
+        return all(len(rows) >= limit and len({row[:2] for row in rows}) >= stretches_for(limit) for rows in of_classes)
 
 
-def _layout(schema: Any, class_names: Sequence[str]) -> _Layout:
-    def is_bytes(kind: Any) -> bool:
-        return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
-
-    def is_audio(kind: Any) -> bool:
-        return is_bytes(kind) or (pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0)
-
-    audio = sorted((field.name for field in schema if is_audio(field.type)), key=lambda name: name != "audio")
-    roles = {schema.names[position]: role for role, position in find_columns(schema.names).items()}
-    label = next((name for name, role in roles.items() if role == "label"), None)
-    if label is None or not audio or (len(audio) > 1 and audio[0] != "audio"):
-        columns = quoted(", ".join(schema.names), 200)
-        raise DatasetError(f"it needs a column `label` and a column `audio` with the files' bytes, and has {columns}")
-    others = {
-        field.name: (roles.get(field.name, field.name), _class_names(schema, field.name))
-        for field in schema
-        if not (pa.types.is_nested(field.type) or is_bytes(field.type))
-        and field.name != label
-        and squash(field.name) not in COLUMNS["file"]  # These hold paths on the maker's machine.
-        and roles.get(field.name) not in ("channel", "start", "end")  # These say where the audio was cut from.
-    }
-    return _Layout(audio[0], label, _class_names(schema, label) or class_names, others)
+def _check_class_names(reader: ShardReader, fake_label: int | None) -> None:
+    names = reader.layout.class_names
+    if fake_label is not None and fake_label < len(names) and LABELS.get(squash(names[fake_label])) == REAL:
+        raise DatasetError(
+            f"{reader.shard.name}: its class names call {fake_label} {quoted(names[fake_label])}, "
+            f"which contradicts --fake-label {fake_label}; leave that option out"
+        )
 
 
-def _class_names(schema: Any, column: str) -> Sequence[str]:
-    try:
-        return [str(name) for name in json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]["names"]]
-    except (TypeError, KeyError, ValueError):
-        return ()
+def _note_on_partial_splits(shards: Sequence[Shard]) -> list[str]:
+    folders = {part for shard in shards for part in shard.name.split("/")[:-1] if part.startswith(PARTIAL)}
+    return [
+        f"The hub's conversion of the split {quoted(split)} is partial: it holds only the first rows, which may lack "
+        "whole speakers or generators. For all of them, download the data set and build from its folder"
+        for split in sorted(set(map(split_of_folder, folders)))
+    ]
 
 
-def _cell(value: object, class_names: Sequence[str]) -> str:
-    if class_names and type(value) is int and value != -1:
-        if not 0 <= value < len(class_names):
-            raise DatasetError(f"class number {value} has no name; there are {len(class_names)} names")
-        return class_names[value]
-    return "" if value is None else tidy(str(value))
+def _recordings(reader: ShardReader, picks: dict[int, dict[int, int]]) -> Iterator[Recording]:
+    for group, number, row in reader.rows(picks):
+        content, path = reader.layout.audio_in(row)
+        cells = reader.layout.kept_cells(row)
+        try:
+            columns, _ = read_columns(cells | {"split": cells.get("split") or reader.shard.split})
+        except DatasetError as error:
+            raise DatasetError(f"{reader.shard.name}: row {reader.first_rows[group] + number + 1}: {error}") from None
+        audio = reader.shard.locate(path) if content is None else content
+        yield Recording(_clip_name(reader, group, number, path), audio, picks[group][number], columns)
 
 
-def _recordings(shard: Shard, layout: _Layout, picks: dict[int, dict[int, int]]) -> Iterator[Recording]:
-    with _opened(shard) as file:
-        for group, labels in sorted(picks.items()):
-            first = sum(file.metadata.row_group(earlier).num_rows for earlier in range(group))
-            batches = file.iter_batches(_BATCH_ROWS, [group], [layout.audio, *layout.others], use_threads=False)
-            rows = (row for batch in batches for row in batch.to_pylist())
-            for number, row in zip(range(max(labels) + 1), rows, strict=False):
-                if number in labels:
-                    yield _recording(shard, layout, row, first + number + 1, labels[number])
+def _clip_name(reader: ShardReader, group: int, number: int, path: str) -> str:
+    if on_hub := parse_file_address(path):
+        path = on_hub.member or on_hub.path
+    name = posixpath.basename(path.replace("\\", "/"))
+    return name or f"{reader.shard.name} row {reader.first_rows[group] + number + 1}"
 
 
-def _recording(shard: Shard, layout: _Layout, row: dict[str, Any], number: int, label: int) -> Recording:
-    cell = row[layout.audio]
-    audio, path = (cell["bytes"], cell.get("path")) if isinstance(cell, dict) else (cell, None)
-    if audio is None and path and shard.folder:
-        audio = os.path.join(shard.folder, path)
-    name = posixpath.basename(path.replace("\\", "/")) if path else f"{shard.name} row {number}"
-    cells = {kept: _cell(row[column], names) for column, (kept, names) in layout.others.items()}
-    try:
-        columns, _ = read_columns(cells | {"split": cells.get("split") or shard.split})
-    except DatasetError as error:
-        raise DatasetError(f"row {number}: {error}") from None
-    return Recording(name, audio or b"", label, columns)
+def _with_hub_audio(recordings: Iterator[Recording]) -> Iterator[Recording]:
+    """Replace each hub address by the file's bytes, several at a time. A file that the hub lacks becomes missing."""
+    hub = HubFiles()
+
+    def fetched(recording: Recording) -> Recording:
+        address = parse_file_address(recording.audio) if isinstance(recording.audio, str) else None
+        content = hub.read(address) if address else recording.audio
+        return replace(recording, audio="" if content is None else content)
+
+    with ThreadPool(_THREADS) as pool:
+        while batch := list(islice(recordings, _THREADS)):
+            yield from pool.map(fetched, batch)

@@ -1,11 +1,18 @@
 """What every reader returns."""
 
+import os
+import posixpath
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from feature_pipeline.recording import Recording
 from feature_pipeline.shuffling import shuffle_key
+from voiceenv.errors import DatasetError, quoted
+from voiceenv.features import FAKE, LABEL_NAMES, REAL
+
+NAMES_IN_A_NOTE = 10
 
 
 @dataclass
@@ -15,18 +22,51 @@ class Source:
     about: dict[str, str]  # `kind`, `name` and whatever else identifies it, for the provenance.
     recordings: Iterable[Recording]
     count: int
-    notes: list[str] = field(default_factory=list)  # Warnings for the audit.
+    notes: list[str] = field(default_factory=list)  # Warnings, which are known before anything is measured.
+    labels: frozenset[int] = frozenset((REAL, FAKE))  # The classes that it may have.
+
+    @contextmanager
+    def being_built(self) -> Iterator[None]:
+        """Fail before any measuring if a class is absent. Add the notes to any failure, since they often explain it."""
+        try:
+            for label in {REAL, FAKE} - self.labels:
+                raise DatasetError(f"there are no usable {LABEL_NAMES[label]} clips in {self.about['name']}")
+            yield
+        except DatasetError as error:
+            error.args = (with_notes(str(error), self.notes),)
+            raise
 
 
 def listed(kind: str, name: str, recordings: list[Recording], limit: int | None, notes: Iterable[str] = ()) -> Source:
-    """Make a source of files. `limit` samples each class of each split, whatever the order of the files."""
+    """Make a source of files. `limit` samples each class of each split from those on disk, whatever their order."""
+    notes = list(notes)
+    absent = {r.audio: r.name for r in recordings if isinstance(r.audio, str) and not os.path.exists(r.audio)}
+    if absent:
+        notes.append(f"{len(absent):,} listed files are not on disk: {some_of(sorted(absent.values()))}")
     if limit is not None:
         taken: Counter[tuple[str, int]] = Counter()
         shuffled = sorted(recordings, key=lambda r: shuffle_key(r.name, r.excerpt, r.label, sorted(r.columns.items())))
         recordings = []
         for recording in shuffled:
             key = recording.columns.get("split", ""), recording.label
-            taken[key] += 1
-            if taken[key] <= limit:
+            if taken[key] < limit and recording.audio not in absent:
+                taken[key] += 1
                 recordings.append(recording)
-    return Source({"kind": kind, "name": name}, recordings, len(recordings), list(notes))
+    labels = frozenset(recording.label for recording in recordings)
+    return Source({"kind": kind, "name": name}, recordings, len(recordings), notes, labels)
+
+
+def some_of(paths: Sequence[str]) -> str:
+    """Name a few paths for a note, with one from each folder before a second from any, and count the rest."""
+    in_folder: Counter[str] = Counter()
+
+    def turn(path: str) -> int:
+        in_folder[posixpath.dirname(path)] += 1
+        return in_folder[posixpath.dirname(path)]
+
+    named, rest = sorted(paths, key=turn)[:NAMES_IN_A_NOTE], len(paths) - NAMES_IN_A_NOTE
+    return ", ".join(quoted(path, 120) for path in named) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def with_notes(message: str, notes: Iterable[str]) -> str:
+    return ". ".join((message, *notes))

@@ -10,6 +10,11 @@ LABELS = {
     **dict.fromkeys(("fake", "spoof", "spoofed", "synthetic", "synthesized", "deepfake", "generated", "ai"), FAKE),
     "aigenerated": FAKE,
 }
+CLASS_FOLDERS = {
+    word + tail: label
+    for word, label in LABELS.items()
+    for tail in ("", "s", "audio", "audios", "voice", "voices", "speech", "samples")
+}
 LABEL_HELP = "real (real, bonafide, human, 0) nor fake (fake, spoof, synthetic, 1)"
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -40,10 +45,15 @@ def squash(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def number_of(text: str) -> int | None:
+    """Return 0 or 1 for a label that is written as that number."""
+    number = re.fullmatch(r"([01])([.,]0+)?", unicodedata.normalize("NFKC", text))
+    return int(number[1]) if number else None
+
+
 def label_of(text: str) -> int | None:
-    if number := re.fullmatch(r"([01])([.,]0+)?", unicodedata.normalize("NFKC", text)):
-        return int(number[1])
-    return LABELS.get(squash(text))
+    number = number_of(text)
+    return LABELS.get(squash(text)) if number is None else number
 
 
 def find_columns(names: list[str]) -> dict[str, int]:

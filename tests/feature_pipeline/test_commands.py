@@ -63,6 +63,28 @@ def test_build_prints_one_json_document_and_stores_the_provenance(manifest, buil
     assert not any(str(manifest.parent).encode() in path.read_bytes() for path in (tmp_path / "out").glob("*/*/*"))
 
 
+@pytest.mark.parametrize("also", ["", "fake/empty.wav"])
+def test_files_passed_over_are_named_before_measuring_and_again_when_the_build_fails(manifest, cache, tmp_path, also):
+    folder = tmp_path / "calls"
+    shutil.copytree(manifest.parent / "real", folder / "real")
+    shutil.copytree(manifest.parent / "fake", folder / "tts")
+    if also:
+        (folder / also).parent.mkdir()
+        (folder / also).touch()
+    done = run_voiceenv("build", folder, "--out", tmp_path / "out", "--cache", cache if also else tmp_path / "unused")
+    _, warning, *_, error = done.stderr.splitlines()
+    assert warning.startswith("Warning: 12 files lie in no real or fake folder") and "tts/0.wav" in warning
+    assert done.returncode and "no usable fake clips" in error and "tts/0.wav" in error and also in error
+    assert not (tmp_path / "unused").exists()
+
+
+def test_labels_with_1_for_real_stop_a_build_and_the_option_reads_them_rightly(manifest, built, cache, tmp_path):
+    (tmp_path / "list.csv").write_text(manifest.read_text().replace(",real,", ",1,").replace(",fake,", ",0,"))
+    words = ["build", "list.csv", "--audio", manifest.parent, "--out", "out", "--cache", cache, "--json"]
+    assert "--fake-label 0" in run_voiceenv(*words, cwd=tmp_path).stderr
+    assert json.loads(run_voiceenv(*words, "--fake-label", 0, cwd=tmp_path).stdout)["fingerprint"] == built.fingerprint
+
+
 def test_features_prints_the_numbers_that_a_build_stores(manifest, built):
     found = json.loads(run_voiceenv("features", manifest.parent / built.clip(0)["file"]).stdout)
     assert found == dict(zip(FEATURE_NAMES, built.conditions["clean"].features[0].tolist(), strict=True))

@@ -1,139 +1,36 @@
-"""The shards are written by the real `datasets` library, and the hub is a stand-in on loopback."""
-
-import json
 import random
-import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
-from urllib.parse import unquote, urlsplit
+from collections import Counter
 
-import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from feature_pipeline.sources import hub as hub_source
+from feature_pipeline.sources import parquet
 from feature_pipeline.sources.opening import open_source
-from tests.feature_pipeline.builds import build_from
+from feature_pipeline.sources.sampling import Position, spread_sample
+from tests.feature_pipeline.shards import noise, write_shard
 from voiceenv.errors import DatasetError
 
-ADDRESS = "hf://someone/voices"
 
-
-def write_shard(path, /, files, labels, names=("real", "fake"), **columns):
-    """`files` are (name, bytes)."""
-    table = pa.table(
-        {"audio": [{"bytes": content, "path": name} for name, content in files], "label": labels, **columns}
-    )
-    shard = datasets.Dataset(table).cast_column("audio", datasets.Audio(decode=False))
-    if names:
-        shard = shard.cast_column("label", datasets.ClassLabel(names=list(names)))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    shard.to_parquet(path, batch_size=4)
-    return path
-
-
-def noise(count, first=0, size=100):
-    return [(f"/home/maker/{n}.wav", random.Random(n).randbytes(size)) for n in range(first, first + count)]
-
-
-def labels(source, limit=None):
-    return {recording.name: recording.label for recording in open_source(str(source), limit).recordings}
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """Serves the folder `root` as one data set, and redirects downloads as the hub does."""
-    state = SimpleNamespace(root=tmp_path / "hub", card={}, sent=0, paths=set(), failures=0, ranges=True, branch=None)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            path = unquote(urlsplit(self.path).path)
-            if info := re.fullmatch(r"/api/datasets/someone/voices(?:/revision/(.+))?", path):
-                files = state.root.rglob("*.parquet") if info[1] == state.branch else ()
-                siblings = [{"rfilename": str(f.relative_to(state.root)), "size": f.stat().st_size} for f in files]
-                about = {"id": "someone/voices", "sha": "a" * 40, "siblings": siblings, "cardData": state.card}
-                return self.reply(200, json.dumps(about).encode())
-            if file := re.fullmatch(r"/datasets/someone/voices/resolve/a{40}/(.+)", path):
-                return self.reply(302, b"", Location=f"/storage/{file[1]}")
-            if not path.startswith("/storage/"):
-                return self.reply(404, b"")
-            state.failures -= 1
-            if state.failures >= 0:
-                return self.reply(503, b"")
-            state.paths.add(path)
-            content = (state.root / path.removeprefix("/storage/")).read_bytes()
-            first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
-            return self.reply(206, content[first : last + 1]) if state.ranges else self.reply(200, content)
-
-        def reply(self, status, body, **headers):
-            state.sent += len(body)
-            self.send_response(status)
-            for name, value in {"Content-Length": len(body), **headers}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(hub_source, "RETRY_WAITS", (0, 0))
-        yield state
-        server.shutdown()
-
-
-def test_a_hub_data_set_gives_the_features_of_its_files(hub, manifest, built, cache, tmp_path):
-    for number, label in enumerate(("real", "fake")):
-        files = [(f"{label}-{path.name}", path.read_bytes()) for path in sorted((manifest.parent / label).iterdir())]
-        write_shard(hub.root / f"data/train-0000{number}-of-00002.parquet", files, [number] * len(files))
-    hub.card = {
-        "license": "cc-by-4.0",
-        "configs": [{"config_name": "default", "data_files": [{"split": "train", "path": "data/train-*"}]}],
-    }
-    dataset = build_from(ADDRESS, tmp_path / "out", cache)
-    assert dataset.labels.tolist() == built.labels.tolist()
-    assert (dataset.conditions["phonecall"].features == built.conditions["phonecall"].features).all()
-    assert set(dataset.orders) == {"train", "test"}
-    assert dataset.manifest["provenance"]["source"] == {
-        "kind": "hub",
-        "name": ADDRESS,
-        "revision": "a" * 40,
-        "license": "cc-by-4.0",
-    }
-    assert build_from(hub.root, tmp_path / "local", cache).fingerprint == dataset.fingerprint
-
-
-def test_a_limit_fetches_little_more_than_it_keeps(hub):
-    for number, shard_labels in enumerate(([0] * 40, [0] * 20 + [1] * 20, [1] * 40)):
-        write_shard(
-            hub.root / f"data/train-0000{number}-of-00003.parquet", noise(40, 40 * number, 100_000), shard_labels
-        )
-    assert sorted(labels(ADDRESS, 4).values()) == [0] * 4 + [1] * 4
-    assert hub.sent < 1_500_000  # Of 12 MB; the eight files are 0.8 MB.
-    assert len(hub.paths) == 2
+def labels(source, limit=None, **options):
+    return {recording.name: recording.label for recording in open_source(str(source), limit, **options).recordings}
 
 
 @pytest.mark.parametrize(
-    ("names", "expected"), [(("fake", "real"), [1, 0]), (("bonafide", "spoof"), [0, 1]), ((), [0, 1])]
+    ("names", "expected"),
+    [(("fake", "real"), [1, 0]), (("bonafide", "spoof"), [0, 1]), ((), [0, 1]), (("0", "1"), [0, 1])],
 )
 def test_class_names_decide_what_a_number_means(tmp_path, names, expected):
     shard = write_shard(tmp_path / "x.parquet", noise(2), [0, 1], names)
     assert labels(shard) == dict(zip(("0.wav", "1.wav"), expected, strict=True))
-    assert bool(open_source(str(shard)).notes) == (not names)
+    assert ("bare numbers" in str(open_source(str(shard)).notes)) == (names in ((), ("0", "1")))
 
 
-def test_class_names_come_from_the_card_when_a_shard_has_none(hub):
-    write_shard(hub.root / "train.parquet", noise(2), [0, 1], ())
-    hub.card = {
-        "dataset_info": {
-            "features": [{"name": "label", "dtype": {"class_label": {"names": {"0": "fake", "1": "real"}}}}]
-        }
-    }
-    assert labels(ADDRESS) == {"0.wav": 1, "1.wav": 0}
+def test_the_option_may_not_contradict_class_names(tmp_path):
+    shard = write_shard(tmp_path / "x.parquet", noise(2), [0, 1], ("fake", "real"))
+    assert labels(shard, fake_label=0) == {"0.wav": 1, "1.wav": 0}
+    with pytest.raises(DatasetError, match='call 1 "real", which contradicts --fake-label 1'):
+        labels(shard, fake_label=1)
 
 
 def test_splits_and_columns_are_kept_and_paths_and_unlabelled_rows_are_not(tmp_path):
@@ -145,33 +42,6 @@ def test_splits_and_columns_are_kept_and_paths_and_unlabelled_rows_are_not(tmp_p
     assert source.notes == ["1 rows have no label and were not read"]
 
 
-def test_the_hubs_own_parquet_copy_serves_a_set_that_has_none(hub):
-    write_shard(hub.root / "default/train/0000.parquet", noise(2), [0, 1])
-    hub.branch = "refs/convert/parquet"
-    assert len(labels(ADDRESS)) == 2
-
-
-def test_one_of_several_configurations_must_be_named(hub):
-    write_shard(hub.root / "en/train-00000-of-00001.parquet", noise(1), [0])
-    write_shard(hub.root / "fr/train-00000-of-00001.parquet", noise(1, 5), [1])
-    with pytest.raises(DatasetError, match=r"several configurations.*en, fr"):
-        labels(ADDRESS)
-    assert labels(f"{ADDRESS}/fr") == {"5.wav": 1}
-
-
-def test_a_passing_fault_is_retried_and_a_lasting_one_is_named(hub):
-    write_shard(hub.root / "train.parquet", noise(2), [0, 1])
-    hub.failures, hub.ranges = 2, False
-    assert len(labels(ADDRESS)) == 2
-    hub.failures = 99
-    with pytest.raises(DatasetError, match=r"train\.parquet: cannot fetch .*503"):
-        labels(ADDRESS)
-    with pytest.raises(DatasetError, match=r"not found.*HF_TOKEN"):
-        labels("hf://someone/else")
-    with pytest.raises(DatasetError, match="OWNER/NAME"):
-        labels("hf://voices")
-
-
 def test_a_shard_that_cannot_be_used_is_refused_by_name(tmp_path):
     with pytest.raises(DatasetError, match=r'a\.parquet: label "cat" is neither'):
         labels(write_shard(tmp_path / "a.parquet", noise(2), [0, 1], ("cat", "dog")))
@@ -181,3 +51,57 @@ def test_a_shard_that_cannot_be_used_is_refused_by_name(tmp_path):
     (tmp_path / "c.parquet").write_bytes((tmp_path / "a.parquet").read_bytes()[:-50])
     with pytest.raises(DatasetError, match=r"c\.parquet cannot be read as parquet"):
         labels(tmp_path / "c.parquet")
+
+
+@pytest.mark.parametrize(("shards", "group_rows", "first_groups"), [(7, 100, 512), (1, 5000, 512), (2, 5, 150)])
+def test_a_limit_samples_every_attack_of_sorted_shards(tmp_path, monkeypatch, shards, group_rows, first_groups):
+    monkeypatch.setattr(parquet, "FIRST_GROUPS", first_groups)
+    attacks = [attack for attack in ("-", "A1", "A2", "A3", "A4", "A5", "A6") for _ in range(400)]
+    for shard, start in enumerate(range(0, 2800, size := 2800 // shards)):
+        part = attacks[start : start + size]
+        classes = [int(attack != "-") for attack in part]
+        write_shard(tmp_path / f"{shard}.parquet", noise(size, start, 4), classes, group_rows=group_rows, attack=part)
+    sample = list(open_source(str(tmp_path), 250).recordings)
+    counts = Counter(recording.columns["generator"] for recording in sample)
+    assert (counts.pop(""), counts.total(), len({recording.name for recording in sample})) == (250, 250, 500)
+    assert len(counts) == 6 and all(32 <= count <= 52 for count in counts.values())  # An equal share is 41.7.
+    assert all(r.audio == random.Random(int(r.name.removesuffix(".wav"))).randbytes(4) for r in sample)
+
+
+def test_a_sample_has_the_size_asked_for_and_no_row_twice():
+    rng = random.Random(0)
+    for _ in range(100):
+        rows, group_rows = rng.randint(1, 600), rng.randint(1, 100)
+        positions = [Position(0, *divmod(row, group_rows)) for row in range(rows)]
+        count = rng.choice((rng.randint(1, 700), max(1, rows - 1)))
+        sample = spread_sample(positions, count)
+        assert len(sample) == len(set(sample)) == min(rows, count)
+        assert sample == spread_sample(positions[::-1], count)
+
+
+def test_a_limit_counts_by_the_split_column(tmp_path):
+    write_shard(tmp_path / "all.parquet", noise(40), [0, 1] * 20, split=["train"] * 32 + ["Eval"] * 8)
+    found = Counter((r.columns["split"], r.label) for r in open_source(str(tmp_path), 3).recordings)
+    assert found == {("train", 0): 3, ("train", 1): 3, ("test", 0): 3, ("test", 1): 3}
+
+
+@pytest.mark.parametrize("statistics", [True, False])
+def test_a_limit_samples_the_rows_whose_audio_is_there(tmp_path, statistics):
+    audio = [{"bytes": b"sound" if n < 2 else None, "path": f"{n}.wav"} for n in range(40)]
+    table = pa.table({"audio": audio, "label": ["real", "fake"] * 20})
+    pq.write_table(table, tmp_path / "x.parquet", row_group_size=10, write_statistics=statistics)
+    (tmp_path / "20.wav").touch()
+    (tmp_path / "31.wav").touch()
+    assert labels(tmp_path / "x.parquet", 2) == {"0.wav": 0, "1.wav": 1, "20.wav": 0, "31.wav": 1}
+    everything = open_source(str(tmp_path / "x.parquet"))
+    assert everything.count == 40
+    assert everything.notes[0].startswith("36 rows hold no audio") and '"2.wav"' in everything.notes[0]
+
+
+def test_an_audio_folders_table_may_be_parquet(tmp_path):
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "a.wav").touch()
+        pq.write_table(pa.table({"file_name": ["a.wav"], "label": ["spoof"]}), tmp_path / split / "metadata.parquet")
+    found = [(r.audio, r.label, r.columns) for r in open_source(str(tmp_path)).recordings]
+    assert found == [(str(tmp_path / split / "a.wav"), 1, {"split": split}) for split in ("test", "train")]

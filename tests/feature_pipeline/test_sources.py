@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import unicodedata
@@ -9,6 +10,10 @@ from feature_pipeline.sources.opening import open_source
 from voiceenv.errors import DatasetError
 
 MANIFEST = "file,label,speaker\nreal/a.wav,real,Zoë\nfake/é b.wav,fake,tts\n"
+JSON_LINES = (
+    '{"file_name": "real/a.wav", "label": "real", "speaker": "Zo\\u00eb", "words": ["a", "b"]}\n'
+    '{"speaker": "tts", "label": "fake", "file_name": "fake/é b.wav"}\n'
+)
 EXPECTED = [("fake/é b.wav", 1, {"speaker": "tts"}), ("real/a.wav", 0, {"speaker": "Zoë"})]
 
 
@@ -46,6 +51,13 @@ def saved(folder, content, name="list.csv"):
         unicodedata.normalize("NFD", MANIFEST),
         MANIFEST.replace("file,label,speaker", '"File Name", Class ,speaker_id'),
         MANIFEST.replace(",real,", ",Bona-Fide,").replace(",fake,", ",SPOOF ,"),
+        MANIFEST.replace("file,label,speaker", '"File\nname","Label\r\n(real or fake)","speaker\nID"'),
+        'Calls "of March\n' + (MANIFEST + "file,label,speaker\n").replace("speaker", '"speaker\nid"'),
+        JSON_LINES,
+        JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+        JSON_LINES.replace('"real",', "0,").replace('"fake",', "1.0,"),
+        JSON_LINES.replace('"file_name"', '"audio"').replace('"real/a.wav"', '{"bytes": null, "path": "real/a.wav"}'),
+        json.dumps([json.loads(line) for line in JSON_LINES.splitlines()], indent=2),
         MANIFEST.replace(",real,", ",0.0,").replace(",fake,", ",1,"),
     ],
 )
@@ -93,6 +105,14 @@ def test_channel_start_and_end_are_read_as_people_write_them(tmp_path):
         ("file,label,start\na,real,-1", "is not a time"),
         ("file;label;start\na;real;1,250", "decimal comma or a thousands comma"),
         ("file,label,note\na,real," + "x" * 5000, "more than 4096 characters"),
+        ('file,label,"note\na,real,x\nb,fake,y', "a quote is not closed in the header"),
+        ('{"file": "a", "label": "real"}\n\n{"file": "b", "label": ', "row 3: it is not valid JSON"),
+        ('{"file": "a", "label": "real"}\n{"file": "b"}', 'row 2: label "" is neither'),
+        ('{"file": "a", "label": "real"}\n7', "row 2: it is not an object"),
+        ('{"file": "a", "label": true}', 'label "true" is neither'),
+        ('{"file": "a", "label": "real", "label": "fake"}', 'more than one key named "label"'),
+        ('{"file_name": "a", "text": "hello"}', 'needs the keys `file` and `label`, and has "file_name, text"'),
+        ("LA_0073 LA_D_1 A01 spoof\nLA_0073 LA_D_2 bonafide target", "row 2: it is a speaker verification"),
         (b"PK\x03\x04", "save it as CSV"),
         (b"RIFF\0\0\0\0WAVE", "is not text"),
         ("LA_E_1\nLA_E_2", "no labels"),
@@ -166,6 +186,34 @@ def test_in_the_wild_is_read_from_its_folder(tmp_path):
 # protocol, folder of the audio, line, label, columns
 PROTOCOLS = [
     (
+        "CM_protocol/cm_develop.ndx",
+        "wav/D1",
+        "D1 D1_1000001 human human",
+        0,
+        {"speaker": "D1", "split": "validation"},
+    ),
+    (
+        "database/ASVspoof2019_LA_cm_protocols/ASVspoof2019.LA.cm.train.trn.txt",
+        "database/ASVspoof2019_LA_train/flac",
+        "flac LA_T_1000007 A01 spoof",
+        1,
+        {"speaker": None, "generator": "A01", "split": "train"},
+    ),
+    (
+        "ASVspoof5.dev.metadata.txt",
+        "flac_D",
+        "D_0008 D_0000000008 F - A11 spoof",
+        1,
+        {"speaker": "D_0008", "gender": "F", "generator": "A11", "split": "validation"},
+    ),
+    (
+        "dev.txt",
+        "dev_set",
+        "jvsmusic CtrSVDD_0009 CtrSVDD_0009_D_0000009 - A06 deepfake",
+        1,
+        {"corpus": "jvsmusic", "speaker": "CtrSVDD_0009", "generator": "A06", "split": "validation"},
+    ),
+    (
         "LA/ASVspoof2019_LA_cm_protocols/ASVspoof2019.LA.cm.train.trn.txt",
         "LA/ASVspoof2019_LA_train/flac",
         "LA_0001 LA_T_1000001 - - bonafide",
@@ -210,15 +258,19 @@ PROTOCOLS = [
 ]
 
 
+def trial_of(line):
+    return max(line.split()[1:3], key=len)
+
+
 @pytest.mark.parametrize(("protocol", "folder", "line", "label", "columns"), PROTOCOLS)
 def test_asvspoof_is_read_from_its_protocol_or_its_download(tmp_path, protocol, folder, line, label, columns):
-    name = f"{line.split()[1]}.flac"
+    name = f"{trial_of(line)}.flac"
     touch(tmp_path, f"{folder}/{name}")
     saved(tmp_path, "LA_1 LA_E_1 alaw ita_tx bonafide nontarget notrim eval", "keys/LA/ASV/trial_metadata.txt")
     [found] = read(saved(tmp_path, line + "\r\n", protocol))
     assert read(tmp_path) == [found]
     assert found[:2] == (name, label)
-    assert columns.items() <= found[2].items()
+    assert {name: found[2].get(name) for name in columns} == columns
 
 
 def test_a_limit_takes_the_same_sample_in_any_order(tmp_path):
@@ -229,11 +281,99 @@ def test_a_limit_takes_the_same_sample_in_any_order(tmp_path):
     assert sorted(label for _, label, _ in first) == [0] * 5 + [1] * 5
 
 
+def test_the_fuller_of_two_protocols_of_asvspoof_5_is_read(tmp_path):
+    touch(tmp_path, "flac_T/T_1.flac", "flac_D/D_1.flac")
+    saved(tmp_path, "T_0 T_1 F - A01 spoof", "ASVspoof5.train.metadata.txt")
+    saved(tmp_path, "T_0 T_1 F - - - AC1 A01 spoof -", "ASVspoof5.train.tsv")
+    saved(tmp_path, "D_0 D_1 F - bonafide bonafide", "ASVspoof5.dev.metadata.txt")
+    assert [(name, columns.get("attack_tag")) for name, _, columns in read(tmp_path)] == [
+        ("D_1.flac", None),
+        ("T_1.flac", "AC1"),
+    ]
+
+
+@pytest.mark.parametrize("header", ["file,label\n", ""])
+def test_a_limit_samples_the_files_that_are_on_disk_and_names_the_others(tmp_path, header):
+    line = "T_{}.flac,{}" if header else "ann T_{} - - {}"
+    path = saved(tmp_path, header + "\n".join(line.format(n, ("bonafide", "spoof")[n % 2]) for n in range(200)))
+    touch(tmp_path, *(f"T_{n}.flac" for n in range(12)))
+    assert sorted(label for _, label, _ in read(path, limit=5)) == [0] * 5 + [1] * 5
+    [note] = open_source(str(path), 5).notes
+    assert note.startswith('188 listed files are not on disk: "T_100.flac"') and note.endswith("and 178 more")
+
+
+@pytest.mark.parametrize(("name", "table"), [("metadata.csv", MANIFEST), ("metadata.jsonl", JSON_LINES)])
+def test_an_audio_folder_has_a_table_at_its_top_or_in_each_split(tmp_path, name, table):
+    for split in ("train", "wild"):
+        touch(tmp_path / split, "real/a.wav", "fake/é b.wav")
+        saved(tmp_path / split, table, name)
+    assert read(tmp_path / "train") == EXPECTED
+    assert read(tmp_path) == [
+        (f"{split}/{file}", label, columns | {"split": split})
+        for split in ("train", "wild")
+        for file, label, columns in EXPECTED
+    ]
+    touch(tmp_path, "train/real/forgotten.wav", "train/notes.txt")
+    for folder in (tmp_path, tmp_path / "train"):
+        [note] = open_source(str(folder)).notes
+        assert note.startswith("1 files are in no row") and "real/forgotten.wav" in note
+
+
+def test_a_table_that_is_passed_over_is_named(tmp_path):
+    saved(tmp_path, '{"file_name": "real/a.wav", "text": "hello"}', "metadata.jsonl")
+    with pytest.raises(DatasetError, match=r"metadata\.jsonl was passed over"):
+        open_source(str(tmp_path))
+    touch(tmp_path, "real/a.wav")
+    assert open_source(str(tmp_path)).notes == [
+        "metadata.jsonl was passed over, since it lacks the column `file` or `label`"
+    ]
+
+
+def test_a_note_names_a_file_of_each_folder_that_was_passed_over(tmp_path):
+    touch(tmp_path, "real/a.wav", *(f"clones/{n}.wav" for n in range(30)), "tts/1.wav")
+    [note] = open_source(str(tmp_path)).notes
+    assert '"clones/0.wav", "tts/1.wav"' in note and note.endswith("and 21 more")
+
+
+ANN, MIXED = "en_US/by_book/female/ann/tales/wavs/tales_01.wav", "de_DE/by_book/mix/sagen/wavs/sagen_07.wav"
+MLAAD_META = (
+    "path|original_file|language|is_original_language|duration|training_data|model_name|architecture|transcript\n"
+    f'./fake/de/tts_models_de_vits/1.wav|{ANN}|de|False|3.1|css10|tts_models/de/vits|VITS|"Nein, | sagte\ner.\n'
+    f"./fake/de/tts_models_de_vits/2.wav|{MIXED}|de|True|2.0|css10|tts_models/de/vits|VITS|Ja.\n"
+)
+
+
+@pytest.mark.parametrize("where", ["mlaad/", "mlaad/real/", "mlaad/M-AILABS/", "elsewhere/", "tiny"])
+def test_mlaad_gives_generators_and_keeps_a_fake_with_its_originals_reader(tmp_path, where):
+    originals = [where + ANN, where + MIXED]
+    if where == "tiny":
+        originals = ["mlaad/original/en/tales_01.wav", "mlaad/original/de/sagen_07.wav"]
+    touch(tmp_path, *originals, *(f"mlaad/fake/de/tts_models_de_vits/{n}.wav" for n in (1, 2, 3)))
+    touch(tmp_path, "mlaad/fake/fr/bark/1.wav")
+    saved(tmp_path, MLAAD_META, "mlaad/fake/de/tts_models_de_vits/meta.csv")
+    if where == "elsewhere/":
+        with pytest.raises(DatasetError, match=r"only fakes.*M-AILABS.*--audio"):
+            read(tmp_path / "mlaad")
+    found = read(tmp_path / "mlaad", audio_root=tmp_path / where if where == "elsewhere/" else None)
+    assert sorted((label, c["speaker"], c.get("generator"), c["language"]) for _, label, c in found) == [
+        (0, "ann", None, "en"),
+        (0, "mix/sagen", None, "de"),
+        (1, "", "bark", "fr"),
+        (1, "", "tts_models/de/vits", "de"),
+        (1, "ann", "tts_models/de/vits", "de"),
+        (1, "mix/sagen", "tts_models/de/vits", "de"),
+    ]
+
+
 def test_a_mangled_manifest_or_protocol_gives_a_result_or_a_one_line_error(tmp_path):
     rng = random.Random(0)
-    seeds = [MANIFEST, "file;label;split;channel;start;end\n/x/a.wav;0;train;1;0,5;1:02\nC:\\b;1;test;l;3;4\n"]
+    seeds = [
+        MANIFEST,
+        JSON_LINES,
+        "file;label;split;channel;start;end\n/x/a.wav;0;train;1;0,5;1:02\nC:\\b;1;test;l;3;4\n",
+    ]
     seeds += [f"{line}\n{line}\n" for _, _, line, _, _ in PROTOCOLS]
-    touch(tmp_path, "real/a.wav", *(f"{line.split()[1]}.flac" for _, _, line, _, _ in PROTOCOLS))
+    touch(tmp_path, "real/a.wav", *(f"{trial_of(line)}.flac" for _, _, line, _, _ in PROTOCOLS))
     pieces = [
         *(bytes([byte]) for byte in b'\0\n\r\t ",;|/\\:.-#09\xff\xc3'),
         b"..",
@@ -244,7 +384,7 @@ def test_a_mangled_manifest_or_protocol_gives_a_result_or_a_one_line_error(tmp_p
     pieces += ["²".encode(), "٣".encode(), b"label", b"9" * 5000, b"\xe2\x80\xa8"]
     outcomes = set()
     for _ in range(3000):
-        content = rng.choice(seeds[: rng.choice((2, None))]).encode()
+        content = rng.choice(seeds[: rng.choice((3, None))]).encode()
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(content) + 1)
             content = content[:at] + rng.choice([b"", *pieces]) + content[at + rng.choice((0, 0, 1, 7)) :]
