@@ -18,6 +18,7 @@ from voiceenv_gateway.sessions import GatewaySession, Sessions
 from voiceenv_gateway.tools import call_tool, list_tools
 
 SESSION_HEADER = "Mcp-Session-Id"
+_VERSION_HEADER = "MCP-Protocol-Version"
 
 # Later protocol revisions have no sessions to keep an episode in. Their clients fall back on one of these.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -34,6 +35,10 @@ class Mcp:
     async def serve(self, request: Request) -> Response:
         body = await request.body()
         session = None
+        if (version := request.headers.get(_VERSION_HEADER)) not in (None, *_VERSIONS):
+            message = _message_if_readable(body)
+            if message.get("method") != "initialize":  # That request negotiates the version in its body.
+                return json_response(_unsupported_version(message.get("id"), version), 400)
         if request.method == "DELETE" or SESSION_HEADER in request.headers:
             try:
                 session = self._sessions.use(request.headers.get(SESSION_HEADER))
@@ -120,6 +125,20 @@ def _is_request(message: object) -> bool:
         and isinstance(message.get("method"), str)
         and isinstance(message.get("id"), (str, int))
     )
+
+
+def _message_if_readable(body: bytes) -> JsonObject:
+    try:
+        message = read_json(body)
+    except RequestError:
+        return {}
+    return as_object(message, "message") if _is_request(message) else {}
+
+
+def _unsupported_version(request_id: object, version: str | None) -> JsonObject:
+    """The code is not the one that later revisions have for this, by which a client would take us for one of theirs."""
+    message = f"{_VERSION_HEADER} is {quoted(version)}; this server supports {', '.join(_VERSIONS)}"
+    return _failure(request_id, _INVALID_REQUEST, RequestError(message, field=_VERSION_HEADER))
 
 
 def _required(session: GatewaySession | None) -> GatewaySession:

@@ -9,7 +9,9 @@ from voiceenv_gateway.documents import JsonObject, error_document
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.sessions import GatewaySession
 
-_GO_ON = "Asking for evidence now starts a new episode, on another recording."
+_GO_ON_IN_CLASSIC = "Asking for evidence now starts a new episode, on another recording."
+_GO_ON_IN_CASES = "Asking for any measurement now starts a new episode and shows its call, at no charge."
+_NEW_CASE = "A new episode has started. Nothing was measured or charged."
 
 
 def list_tools(spec: TaskSpec) -> list[JsonObject]:
@@ -23,15 +25,20 @@ async def call_tool(
     env: JsonEnv, session: GatewaySession, spec: TaskSpec, action: ActionSpec, arguments: JsonObject
 ) -> JsonObject:
     """An error is returned as a result too, so that the model sees it and can correct itself."""
-    auto_resets = session.auto_reset_request is not None
+    go_on = [] if session.auto_reset_request is None else [_GO_ON_IN_CASES if spec.case else _GO_ON_IN_CLASSIC]
     async with session.lock:
         try:
             if "action_type" in arguments:
                 raise ActionError("action_type is not an argument; the tool's name says it", field="action_type")
-            start = await _episode_for(env, session, action)
+            before = session.episode
+            start = await _episode_for(env, session, spec, action)
+            if spec.case and before is not None and start is not before:
+                # The model chose this measurement without knowing the call's length or channel.
+                return _step_result([_NEW_CASE, start.observation.to_text()], start)
             episode = session.episode = await env.step(start, {"action": {**arguments, "action_type": action.name}})
         except VoiceEnvError as error:
-            text = f"The episode has ended. {_GO_ON}" if auto_resets and error.reason == "EPISODE_ENDED" else str(error)
+            ended = go_on and error.reason == "EPISODE_ENDED"
+            text = " ".join(["The episode has ended.", *go_on]) if ended else str(error)
             return _result(text, {"error": error_document(error)}) | {"isError": True}
 
     observation, reward, done, info = episode.step_result()
@@ -40,12 +47,8 @@ async def call_tool(
     lines = [observation.to_text(only_new=observation.step_number > 1), f"Reward: {reward:.{digits}f}"]
     if done:
         results = [_metric(name, info[name], digits) for name in spec.metrics if info[name] is not None]
-        lines.append(" ".join([f"The voice was {LABEL_NAMES[info['true_label']]}.", *results]))
-        if auto_resets:
-            lines.append(_GO_ON)
-    return _result(
-        "\n".join(lines), {"observation": observation.to_dict(), "reward": reward, "done": done, "info": info}
-    )
+        lines += [" ".join([f"The voice was {LABEL_NAMES[info['true_label']]}.", *results]), *go_on]
+    return _step_result(lines, episode)
 
 
 def _metric(name: str, value: float, digits: int) -> str:
@@ -53,18 +56,28 @@ def _metric(name: str, value: float, digits: int) -> str:
     return f"{name.replace('_', ' ').capitalize()}: {shown}."
 
 
-async def _episode_for(env: JsonEnv, session: GatewaySession, action: ActionSpec) -> Episode:
+async def _episode_for(env: JsonEnv, session: GatewaySession, spec: TaskSpec, action: ActionSpec) -> Episode:
     """A repeated verdict never starts an episode, because it would be graded on a recording that nobody examined."""
     episode, reset = session.episode, session.auto_reset_request
     if episode is None:
         episode = session.episode = await env.reset({})
     elif episode.done and reset is not None and action.gathers_evidence:
         if "seed" in reset:
-            reset = reset | {"seed": (int(reset["seed"]) + 1) % (MAX_SEED + 1)}
+            # Cases 2k and 2k + 1 have opposite labels, so the outcome of one would give the other away.
+            stride = 2 if spec.case else 1
+            reset = reset | {"seed": (int(reset["seed"]) + stride) % (MAX_SEED + 1)}
         episode = session.episode = await env.reset(reset)
         session.auto_reset_request = reset
     return episode
 
 
+def _step_result(lines: list[str], episode: Episode) -> JsonObject:
+    observation, reward, done, info = episode.step_result()
+    step = {"observation": observation.to_dict(), "reward": reward, "done": done, "info": info}
+    return _result("\n".join(lines), step)
+
+
 def _result(text: str, structured: JsonObject) -> JsonObject:
-    return {"content": [{"type": "text", "text": text}], "structuredContent": structured, "isError": False}
+    """The text stands twice, because some clients show a model only the structured content."""
+    content = [{"type": "text", "text": text}]
+    return {"content": content, "structuredContent": {"text": text, **structured}, "isError": False}

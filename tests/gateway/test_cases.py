@@ -59,8 +59,30 @@ def test_an_mcp_session_has_its_tasks_tools_and_prompt_and_goes_on_to_the_next_c
     )
     net_skill = env.step(verdict(1, 0.75))[3]["net_skill"]
     assert f"Net skill: {net_skill:.3f}." in call("final_classify", label=1, confidence=0.75)
-    env.reset(seed=5)
+    shown = call("measure", tool="neural", segment=8)
+    assert shown == f"A new episode has started. Nothing was measured or charged.\n{env.reset(seed=6).to_text()}"
     assert call("measure", tool="neural", segment=1).startswith(env.step(measure("neural", 1))[0].to_text())
+
+
+@pytest.mark.parametrize("first_seed", [0, 2**63 - 3])
+def test_the_outcome_of_a_case_over_mcp_does_not_give_the_next_away(case_gateway, case_data, first_seed):
+    started = case_gateway.rpc("initialize", path=f"/mcp?task_name=whole_call&seed={first_seed}")
+    session = {"Mcp_Session_Id": started.headers["Mcp-Session-Id"]}
+
+    def call(name, **arguments):
+        answer = case_gateway.rpc("tools/call", {"name": name, "arguments": arguments}, **session).json
+        return answer["result"]["structuredContent"]
+
+    env, labels = VoiceAuthenticityEnv("whole_call", data=case_data), []
+    for number in range(24):
+        info = call("final_classify", label=1, confidence=0.5)["info"]
+        env.reset((first_seed + 2 * number) % 2**63)
+        assert info == env.step(verdict(1, 0.5))[3] and info["spent"] == 0
+        labels.append(info["true_label"])
+        opening = call("measure", tool="neural", segment=1)
+        assert (opening["reward"], opening["done"], opening["observation"]["case"]["readings"]) == (0, False, [])
+    for offset in (0, 1):
+        assert any(one == other for one, other in zip(labels[offset::2], labels[offset + 1 :: 2], strict=False))
 
 
 def test_voice_task_may_name_a_case_task(own_gateway, case_services):

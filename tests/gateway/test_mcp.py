@@ -43,7 +43,8 @@ def test_the_official_client_plays_an_episode_and_never_sees_the_seed(gateway, d
     for result, (observation, reward, done, info) in zip(results, play(reference, [*STANDARD, verdict()]), strict=True):
         assert result["content"][0]["text"].startswith(observation.to_text())
         step = {"observation": observation.to_dict(), "reward": reward, "done": done, "info": info}
-        assert result["structuredContent"] == step
+        assert result["structuredContent"] == step | {"text": result["content"][0]["text"]}
+    assert refusal["structuredContent"]["text"] == refusal["content"][0]["text"]
     assert str(SEED) not in json.dumps(seen) and '"v1.' not in json.dumps(seen)
 
 
@@ -70,6 +71,22 @@ def test_tools_called_at_once_all_count(gateway):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(call, (T, S, C)))
     assert call(A)["structuredContent"]["observation"]["visible_features"]["analysis"]["evidence_count"] == 3
+
+
+@pytest.mark.parametrize("version", ["2026-07-28", "2024-01-01", "latest", ""])
+def test_an_unsupported_protocol_version_gets_400_and_changes_nothing(gateway, version):
+    header = {"MCP_Protocol_Version": version}
+    probe = gateway.rpc("server/discover", **header)
+    assert (probe.status, probe.json["id"], probe.json["error"]["code"]) == (400, 1, -32600)
+    assert "2025-11-25" in probe.json["error"]["message"]
+
+    started = gateway.rpc("initialize", {"protocolVersion": version}, **header)
+    session = {"Mcp_Session_Id": started.headers["Mcp-Session-Id"]}
+    assert gateway.rpc("tools/call", {"name": S}, **session, **header).status == 400
+    assert gateway.send("DELETE", "/mcp", **session, **header).status == 400
+    agreed = started.json["result"]["protocolVersion"]
+    result = gateway.rpc("tools/call", {"name": T}, **session, MCP_Protocol_Version=agreed).json["result"]
+    assert result["structuredContent"]["observation"]["actions_taken"] == [T]
 
 
 def test_a_deleted_session_is_gone(gateway):
