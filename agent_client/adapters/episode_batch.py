@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from agent_client.adapters.case_encoding import CaseEncoding
 from agent_client.adapters.classic_encoding import ClassicEncoding
 from agent_client.adapters.encoding import Encoding
+from agent_client.adapters.task_mixing import spec_beside
 from agent_client.commands import check_name, reset_command
 from agent_client.episode import Episode, no_episode_yet
 from agent_client.session import Session
 from agent_client.transports import StrPath
-from voiceenv.errors import ActionError, RequestError, VoiceEnvError, quoted
+from voiceenv.errors import ActionError, VoiceEnvError, quoted
 from voiceenv.reward_modes import reward_mode
 from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
@@ -170,14 +171,9 @@ class EpisodeBatch:
         return number
 
     def _add_task(self, task_name: str) -> None:
-        if check_name(task_name, "task_name") in self._specs:
-            return
-        first = next(iter(self._specs.values()))
-        spec = self._session.rules(task_name, self._fingerprint if first.case else None)
-        if _encoding(spec).actions != self.encoding.actions:
-            message = f"{task_name} has other actions than {first.name}, so it needs an env of its own"
-            raise RequestError(message, field="task_name")
-        self._specs[task_name] = spec
+        if check_name(task_name, "task_name") not in self._specs:
+            first = next(iter(self._specs.values()))
+            self._specs[task_name] = spec_beside(first, task_name, self._session, self._fingerprint)
 
     def _mask(self, transition: pb.Transition) -> NDArray[np.int8]:
         if transition.done:  # A mask of zeros would put NaN in a policy's softmax.

@@ -22,6 +22,10 @@ Info = dict[str, Any]
 _METADATA = {"render_modes": ["ansi"], "render_fps": 1}
 
 
+class RenderModeError(SetupError, TypeError):
+    """Stable-Baselines3 asks every env for "rgb_array", and goes on without it only after a TypeError."""
+
+
 def register() -> None:
     for task_name in BUILT_IN_TASK_NAMES:
         if (name := f"voiceenv/{task_name}-v0") not in gymnasium.registry:
@@ -171,7 +175,7 @@ def _spaces(encoding: Encoding) -> tuple[gymnasium.Space[Any], gymnasium.Space[A
 
 def _render_mode(mode: str | None) -> str | None:
     if mode not in (None, "ansi"):
-        raise SetupError(unknown("render_mode", mode, ["ansi"]), field="render_mode")
+        raise RenderModeError(unknown("render_mode", mode, ["ansi"]), field="render_mode")
     return mode
 
 

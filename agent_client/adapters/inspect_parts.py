@@ -7,6 +7,7 @@ still graded, and no connection outlives a call.
 import base64
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import lru_cache
 from typing import Any
 
 from inspect_ai import Task
@@ -21,7 +22,7 @@ from agent_client.batching import Batcher
 from agent_client.commands import reset_command
 from agent_client.episode import Episode
 from agent_client.session import Session
-from agent_client.transports import open_async_transport
+from agent_client.transports import AsyncTransport, open_async_transport
 from voiceenv.errors import ActionError, RequestError, VoiceEnvError, quoted
 from voiceenv.features import LABEL_NAMES
 from voiceenv.observation import Observation
@@ -164,13 +165,23 @@ def _parameters(action: ActionSpec) -> ToolParams:
 async def _stored_episode(state: TaskState, batcher: Batcher) -> Episode:
     if stored := state.store.get(_TRANSITION):
         return Episode(pb.Transition.FromString(base64.b64decode(stored)), tuple(state.store.get(_REWARDS)))
-    return Episode(await batcher.submit(reset_command(**state.metadata["episode"])))
+    episode = Episode(await batcher.submit(reset_command(**state.metadata["episode"])))
+    for action in state.store.get(_ACTIONS, []):  # The logs of the first release hold the actions alone.
+        episode = episode.after(await batcher.submit(episode.step_command(action, include_clip=True)))
+    return episode
 
 
 @asynccontextmanager
 async def _connect(target: str | None, data: str | None) -> AsyncIterator[Batcher]:
-    batcher = Batcher(open_async_transport(target, data), _RETRY_SECONDS)
+    transport = _in_process(data) if target is None else open_async_transport(target, data)
+    batcher = Batcher(transport, _RETRY_SECONDS)
     try:
         yield batcher
     finally:
         await batcher.close()
+
+
+@lru_cache(8)
+def _in_process(data: str | None) -> AsyncTransport:
+    """Opens a dataset once for all calls. Such a transport belongs to no event loop, and closing it does nothing."""
+    return open_async_transport(None, data)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from agent_client.adapters.task_mixing import spec_beside
 from agent_client.commands import reset_command
 from agent_client.episode import Episode, started
 from agent_client.session import Session
@@ -114,11 +115,7 @@ class VoiceEnv:
         if not task_name:
             return default
         if task_name not in self._specs:
-            spec = self._session.rules(task_name, self._fingerprint if default.case else None)
-            if spec.actions.keys() != default.actions.keys():
-                message = f"{task_name} has other actions than {default.name}, so it needs a factory of its own"
-                raise RequestError(message, field="task_name")
-            self._specs[task_name] = spec
+            self._specs[task_name] = spec_beside(default, task_name, self._session, self._fingerprint)
         return self._specs[task_name]
 
     def _act(self, action: dict[str, Any]) -> str:

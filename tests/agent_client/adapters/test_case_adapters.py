@@ -96,7 +96,7 @@ def test_a_trl_rollout_reads_only_what_is_new_and_earns_the_net_skill(case_data)
     env.final_classify(label=1, confidence=0.8, segment=2)
     info = plain.step(verdict(1, 0.8) | {"segment": 2})[3]
     assert (env.get_reward(), env.outcome) == (pytest.approx(info["net_skill"]), info)
-    with pytest.raises(RequestError, match="needs a factory of its own"):
+    with pytest.raises(RequestError, match="needs an environment of its own"):
         env.reset(seed=0, task_name="clean_detection")
 
 

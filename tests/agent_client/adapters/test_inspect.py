@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -15,6 +16,8 @@ from inspect_ai.solver import generate
 from inspect_ai.tool import ToolCall
 
 from agent_client import VoiceAuthenticityEnv, inspect_task
+from agent_client.adapters.inspect_parts import voiceenv_grade
+from agent_client.in_process import InProcessTransport
 from voiceenv import ACTION_TYPES, RequestError
 from voiceenv.classic.text import PROMPT
 
@@ -155,6 +158,27 @@ def test_no_verdict_is_graded_as_none(data, replies, options):
     sample = run(inspect_task(data=data, episodes=1), *replies, **options)
     assert [grades(sample)[name] for name in ("skill", "score", "accuracy")] == [-1, 0.05, 0]
     assert sample.scores["voiceenv_grade"].answer == "no verdict"
+
+
+def test_a_dataset_is_opened_once_for_all_calls(data, tmp_path, monkeypatch):
+    task, opened, start = (
+        inspect_task(data=shutil.copytree(data, tmp_path / "data"), episodes=1),
+        [],
+        InProcessTransport.__init__,
+    )
+    monkeypatch.setattr(InProcessTransport, "__init__", lambda *arguments: opened.append(start(*arguments)))
+    assert grades(run(task, [(TEMPORAL, {})], [(SPECTRAL, {})], [UNSURE]))["skill"] == 0
+    assert len(opened) == 1
+
+
+def test_a_log_that_holds_only_the_actions_is_scored_again_with_the_same_result(data, tmp_path):
+    expected = run(inspect_task(data=data, episodes=1), [(TEMPORAL, {})], [UNSURE]).scores["voiceenv_grade"]
+    log = read_eval_log(*list_eval_logs(str(tmp_path / "logs")))
+    (sample,) = log.samples
+    sample.store = {key: sample.store[key] for key in ("voiceenv:actions", "voiceenv:done")}  # As in the first release.
+    again = inspect_ai.score(log, voiceenv_grade(None, str(data)), action="overwrite", display="none")
+    (score,) = again.samples[0].scores.values()
+    assert (score.value, score.metadata) == (expected.value, expected.metadata) and score.value["skill"] == 0
 
 
 def test_another_solver_gets_the_tools(data):
