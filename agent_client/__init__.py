@@ -9,10 +9,12 @@ from agent_client.env import VoiceAuthenticityEnv
 if TYPE_CHECKING:
     from agent_client.adapters.extras import inspect_task, register_gymnasium
     from agent_client.adapters.trl_environment import trl_environment_factory
+    from agent_client.text_env import TextEnv
 
 __all__ = [
     "AsyncClient",
     "AsyncEpisode",
+    "TextEnv",
     "VoiceAuthenticityEnv",
     "inspect_task",
     "register_gymnasium",
@@ -21,6 +23,7 @@ __all__ = [
 
 # The module that holds each adapter. An adapter is imported only when it is used, because it may need an extra.
 _LAZY = {
+    "TextEnv": "agent_client.text_env",
     "inspect_task": "agent_client.adapters.extras",
     "register_gymnasium": "agent_client.adapters.extras",
     "trl_environment_factory": "agent_client.adapters.trl_environment",

@@ -18,6 +18,7 @@ COMMANDS = {
     "compare": "evaluate",
     "grade": "evaluate",
     "leaderboard": "evaluate",
+    "export": "export",
     "build": "datasets",
     "features": "datasets",
     "describe": "datasets",

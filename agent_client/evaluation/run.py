@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from agent_client.agents.prompts import system_prompt, tool_definitions
 from agent_client.evaluation.transcripts import FAILED, EpisodeKey, GradedEpisode, Transcript, read_graded
 from agent_client.evaluation.usage import Prices, UsageTotals
 from voiceenv.errors import quoted
@@ -68,16 +69,21 @@ class SavedSpec:
     max_steps: int
     metrics: dict[str, MetricSpec]  # The headline comes first.
     prices: dict[str, float]  # Each tool's price. It is empty in a game without tools.
+    # What a language model is told, for `voiceenv export`.
+    system_prompt: str = ""
+    tools: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, spec: TaskSpec) -> "SavedSpec":
         prices = {tool.name: tool.price for tool in spec.case.tools.values()} if spec.case else {}
-        return cls(spec.game, spec.max_steps, dict(spec.metrics), prices)
+        tools = tool_definitions(spec, list(spec.actions))
+        return cls(spec.game, spec.max_steps, dict(spec.metrics), prices, system_prompt(spec), tools)
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "SavedSpec":
         metrics = {metric["name"]: MetricSpec(**metric) for metric in saved["metrics"]}
-        return cls(str(saved["game"]), int(saved["max_steps"]), metrics, dict(saved.get("prices", {})))
+        chat = str(saved.get("system_prompt", "")), list(saved.get("tools", ()))
+        return cls(str(saved["game"]), int(saved["max_steps"]), metrics, dict(saved.get("prices", {})), *chat)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"metrics": [metric._asdict() for metric in self.metrics.values()]}

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from agent_client.agents.base import AgentFailure
-from agent_client.agents.endpoint.completions import Completion, NoCompletion, read_completion
+from agent_client.agents.endpoint.completions import Completion, NoCompletion, read_completion, within_limits
 from agent_client.agents.endpoint.failures import (
     ErrorResponse,
     MalformedOutput,
@@ -27,7 +27,6 @@ from voiceenv.errors import SetupError, VoiceEnvError, quoted
 from voiceenv.rpc.endpoints import is_loopback
 
 LONGEST_WAIT = 600  # In seconds. If the endpoint asks for a longer pause, the run stops, and can be resumed.
-MAX_REPLY_CHARACTERS = 200_000
 _CONNECT_SECONDS = 10
 _LONGEST_BACKOFF = 30
 _SECONDS_BETWEEN_NOTICES = 10
@@ -130,7 +129,7 @@ class ChatClient:
         seconds, status, text = time.monotonic() - started, response.status_code, response.text
         if status == 200:
             try:
-                body = self._sanitized(json.loads(text))
+                body = within_limits(json.loads(text), settings.redact)
             except (ValueError, RecursionError):
                 body = None
             try:
@@ -169,17 +168,6 @@ class ChatClient:
             response = error.response
         self._reached = True
         return response
-
-    def _sanitized(self, value: Any) -> Any:
-        """Return a JSON value in which every string is free of the key, within the limit, and valid as UTF-8."""
-        if isinstance(value, str):
-            text, half = self._settings.redact(value), MAX_REPLY_CHARACTERS // 2
-            if len(text) > MAX_REPLY_CHARACTERS:  # The middle goes, because a long thought ends just before the answer.
-                text = text[:half] + text[-half:]
-            return text.encode(errors="replace").decode()
-        if isinstance(value, dict):
-            return {self._sanitized(name): self._sanitized(item) for name, item in value.items()}
-        return [self._sanitized(item) for item in value] if isinstance(value, list) else value
 
 
 def descriptions(adaptations: Set[Adaptation]) -> list[str]:

@@ -1,11 +1,13 @@
 """Reads a chat completion: the model's reply, and what it used."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent_client.agents.replies.dialogue import Reply
+
+MAX_REPLY_CHARACTERS = 200_000
 
 # The fields of a message in which endpoints return thinking, as text or as a list of parts.
 _THINKING_FIELDS = (
@@ -76,15 +78,12 @@ def _read(body: Any, token_limit: object) -> Completion:
         raise NoCompletion("a reply that it had aborted")
 
     message = choice["message"]
-    text, thinking = _content(message)
-    calls = [call for call in message.get("tool_calls") or () if isinstance(call["function"], dict)]
-    if not calls and isinstance(message.get("function_call"), dict):
-        calls = [{"function": message["function_call"]}]
+    reply = read_message(message)
     # Some servers report "stop" for a text that ran into the limit.
-    at_limit = not calls and token_limit is not None and usage.get("completion_tokens") == token_limit
+    at_limit = not reply.calls and token_limit is not None and usage.get("completion_tokens") == token_limit
     cut_off = bool(_CUT_OFF.search(finish.lower())) or at_limit
 
-    if not (text.strip() or thinking.strip() or calls):
+    if not (reply.text.strip() or reply.thinking.strip() or reply.calls):
         # An empty reply is the model's own doing only if the endpoint counted a few tokens of it. With many, or with
         # a call that is announced and missing, the server has lost what the model wrote.
         written = tokens.get("completion", 0) - (0 if cut_off else tokens.get("reasoning", 0))
@@ -92,7 +91,28 @@ def _read(body: Any, token_limit: object) -> Completion:
             billed = Completion(Reply(), {}, "", tokens, served_model, cost) if tokens.get("completion") else None
             raise NoCompletion("an empty reply", billed)
     thinking_fields = {name: message[name] for name in _THINKING_FIELDS if message.get(name)}
-    return Completion(Reply(text, thinking, calls, cut_off), thinking_fields, "", tokens, served_model, cost)
+    return Completion(replace(reply, cut_off=cut_off), thinking_fields, "", tokens, served_model, cost)
+
+
+def read_message(message: dict[str, Any], cut_off: bool = False) -> Reply:
+    """Read an assistant message. One of another shape raises LookupError, TypeError or AttributeError."""
+    text, thinking = _content(message)
+    calls = [call for call in message.get("tool_calls") or () if isinstance(call["function"], dict)]
+    if not calls and isinstance(message.get("function_call"), dict):
+        calls = [{"function": message["function_call"]}]
+    return Reply(text, thinking, calls, cut_off)
+
+
+def within_limits(value: Any, redact: Callable[[str], str] = str) -> Any:
+    """Return a copy of a JSON value in which every string is redacted, within the limit, and valid as UTF-8."""
+    if isinstance(value, str):
+        text, half = redact(value), MAX_REPLY_CHARACTERS // 2
+        if len(text) > MAX_REPLY_CHARACTERS:  # The middle goes, because a long thought ends just before the answer.
+            text = text[:half] + text[-half:]
+        return text.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {within_limits(name, redact): within_limits(item, redact) for name, item in value.items()}
+    return [within_limits(item, redact) for item in value] if isinstance(value, list) else value
 
 
 def _content(message: dict[str, Any]) -> tuple[str, str]:

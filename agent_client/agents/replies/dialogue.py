@@ -1,18 +1,6 @@
 """The rules of a model's exchange with one episode: which actions a reply takes, and what the model is told back.
 
-A harness drives it like this, with or without `await` at the step:
-
-    dialogue = Dialogue(spec)
-    while not (done or dialogue.forfeited):
-        turn = dialogue.read(Reply(text=...))
-        while action := turn.next_action():
-            try:
-                observation, reward, done, info = env.step(action)
-            except ActionError as error:
-                turn.rejected(error)
-            else:
-                turn.accepted(observation, done)
-        ... send turn.feedback() to the model ...
+The evaluator's `Llm` agent and `TextEnv` both play by these rules.
 """
 
 from collections.abc import Sequence
@@ -124,6 +112,12 @@ class Dialogue:
     def __init__(self, spec: TaskSpec, verdict_only: bool = False) -> None:
         self.spec, self._verdict_only = spec, verdict_only
         self.turns: list[Turn] = []
+
+    def branch(self) -> "Dialogue":
+        """Return a copy that goes on from this point independently."""
+        branch = Dialogue(self.spec, self._verdict_only)
+        branch.turns = self.turns.copy()
+        return branch
 
     def opening(self, observation: Observation) -> str:
         """Return the first message for the model."""
