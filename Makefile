@@ -3,8 +3,9 @@ PYTHON ?= python3
 DEMO := .venv
 DEV := .venv-dev
 STUBS := .venv-stubs
+VERIFIERS := .venv-verifiers
 
-.PHONY: demo install test torch lint stubs lock
+.PHONY: demo install test torch verifiers lint stubs lock
 
 # An empty setting is unset, and .env does not override it.
 demo: install
@@ -20,6 +21,9 @@ test: $(DEV)/installed
 # PyTorch is large, and its build depends on the platform, so it is not in the locks.
 torch: $(DEV)/installed
 	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check -c requirements/dev.txt -r requirements/torch.txt
+
+# verifiers needs other major versions of mcp and openai than the test lock has, and Python 3.11.
+verifiers: $(VERIFIERS)/installed
 
 lint: $(DEV)/installed $(STUBS)/installed
 	$(DEV)/bin/ruff check .
@@ -43,6 +47,7 @@ lock:
 	$(COMPILE) --extra ray --extra gymnasium --extra inspect --group test --group lint -o requirements/dev.txt
 	$(COMPILE) -c requirements/dev.txt -o requirements/base.txt
 	$(COMPILE) -c requirements/dev.txt --extra pipeline -o requirements/pipeline.txt
+	$(subst 3.10,3.11,$(COMPILE)) --extra verifiers -o requirements/verifiers.txt
 
 define environment
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or sys.exit("voiceenv needs Python 3.10 or newer; name one with: make PYTHON=python3.12")'
@@ -57,6 +62,9 @@ $(DEMO)/installed: requirements/base.txt pyproject.toml
 
 $(DEV)/installed: requirements/dev.txt pyproject.toml
 	$(call environment,-e .)
+
+$(VERIFIERS)/installed: requirements/verifiers.txt pyproject.toml
+	$(call environment,--no-compile -e .)
 
 $(STUBS)/installed: requirements/stubs.txt
 	$(call environment)
