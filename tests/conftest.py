@@ -1,4 +1,5 @@
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -19,6 +20,18 @@ for name in list(os.environ):
         del os.environ[name]
 os.environ["API_BASE_URL"] = "http://127.0.0.1:9/v1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime before the pipeline can turn this off.
+# These make rich treat a pipe as a terminal, or a terminal as none, or set the width at which it wraps.
+for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE", "COLUMNS", "LINES"):
+    os.environ.pop(name, None)
+
+# Processes inherit which signals are ignored or blocked, and a shell's background job ignores SIGINT and SIGQUIT.
+# The tests stop processes with signals, wait for them and time out by an alarm, so the defaults are restored.
+# SIGHUP is left as it is, so that a run under nohup outlives its terminal.
+RESTORED_SIGNALS = {signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD}
+for number in RESTORED_SIGNALS:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_UNBLOCK, signal.valid_signals() - {signal.SIGHUP})
 
 
 def pytest_addoption(parser):
