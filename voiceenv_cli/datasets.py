@@ -78,7 +78,10 @@ def build(
         int | None,
         typer.Option(metavar="N", min=1, max=1024, help="Files measured at once. Default: one for each core."),
     ] = None,
-    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Measure on this Ray cluster.")] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Measure on a Ray cluster: ray://HEAD, or HEAD:6379 on a node."),
+    ] = None,
     cache: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where measurements are kept. Default: ~/.cache/voiceenv.")
     ] = None,
@@ -119,7 +122,7 @@ def build(
 
     def read_again() -> Iterable["Recording"]:
         is_stream = not isinstance(opened.recordings, list)
-        return (open_source(source, limit_per_class, audio) if is_stream else opened).recordings
+        return (open_source(source, limit_per_class, audio, fake_label=fake_label) if is_stream else opened).recordings
 
     print(printable(f"Reading {opened.count:,} recordings from {opened.about['name']}"), file=sys.stderr)
     for note in opened.notes:

@@ -85,6 +85,8 @@ class _Opener:
             return self._listed("manifest", _name(root), in_tables, _note_on_unlisted(root, in_tables))
         recordings, notes = read_folder(root, self.labels.fake_label)
         notes += [f"{shown(path.name)} was passed over, since it lacks the column `file` or `label`" for path in at_top]
+        if metas := [path for path in paths if path.name == mlaad.META and path.parent != root]:
+            notes.append(f"Tables that do not read as MLAAD's were passed over: {some_of(_relative(root, metas))}")
         if tables:
             notes.append(f"Tables with only one class were passed over: {some_of(_relative(root, tables))}")
         if recordings:

@@ -47,7 +47,7 @@ def squash(text: str) -> str:
 
 def number_of(text: str) -> int | None:
     """Return 0 or 1 for a label that is written as that number."""
-    number = re.fullmatch(r"([01])([.,]0+)?", unicodedata.normalize("NFKC", text))
+    number = re.fullmatch(r"([01])([.,]0+)?([eE][-+]?0+)?", unicodedata.normalize("NFKC", text))
     return int(number[1]) if number else None
 
 

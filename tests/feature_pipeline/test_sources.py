@@ -53,6 +53,7 @@ def saved(folder, content, name="list.csv"):
         MANIFEST.replace(",real,", ",Bona-Fide,").replace(",fake,", ",SPOOF ,"),
         MANIFEST.replace("file,label,speaker", '"File\nname","Label\r\n(real or fake)","speaker\nID"'),
         'Calls "of March\n' + (MANIFEST + "file,label,speaker\n").replace("speaker", '"speaker\nid"'),
+        MANIFEST.replace(",real,", ",0.00E+00,").replace(",fake,", ",1.000e+00,"),
         JSON_LINES,
         JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
         JSON_LINES.replace('"real",', "0,").replace('"fake",', "1.0,"),
@@ -327,6 +328,8 @@ def test_a_table_that_is_passed_over_is_named(tmp_path):
     assert open_source(str(tmp_path)).notes == [
         "metadata.jsonl was passed over, since it lacks the column `file` or `label`"
     ]
+    saved(tmp_path, "", "fake/en/vits/meta.csv")
+    assert "fake/en/vits/meta.csv" in open_source(str(tmp_path)).notes[1]
 
 
 def test_a_note_names_a_file_of_each_folder_that_was_passed_over(tmp_path):
