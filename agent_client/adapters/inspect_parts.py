@@ -159,14 +159,15 @@ def _parameters(action: ActionSpec) -> ToolParams:
     properties = {
         name: {"description": f"The {name}."} | schema for name, schema in action.schema["properties"].items()
     }
-    return ToolParams(**action.schema | {"properties": properties})
+    return ToolParams.model_validate(action.schema | {"properties": properties})
 
 
 async def _stored_episode(state: TaskState, batcher: Batcher) -> Episode:
     if stored := state.store.get(_TRANSITION):
         return Episode(pb.Transition.FromString(base64.b64decode(stored)), tuple(state.store.get(_REWARDS)))
     episode = Episode(await batcher.submit(reset_command(**state.metadata["episode"])))
-    for action in state.store.get(_ACTIONS, []):  # The logs of the first release hold the actions alone.
+    actions: list[dict[str, Any]] = state.store.get(_ACTIONS, [])  # The first release's logs hold only these.
+    for action in actions:
         episode = episode.after(await batcher.submit(episode.step_command(action, include_clip=True)))
     return episode
 

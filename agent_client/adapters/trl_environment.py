@@ -56,7 +56,8 @@ def _tool_method(action: ActionSpec) -> Callable[..., str]:
     parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
     lines = [action.description, "", "Args:"] if action.schema["properties"] else [action.description]
     for name, schema in action.schema["properties"].items():
-        kind, default = _PYTHON_TYPES[schema["type"]], inspect.Parameter.empty
+        kind = _PYTHON_TYPES[schema["type"]]
+        default: object = inspect.Parameter.empty
         if name not in action.schema["required"]:
             kind, default = (str, "") if kind is str else (kind | None, None)
         parameters.append(parameters[0].replace(name=name, annotation=kind, default=default))
