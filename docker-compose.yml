@@ -10,9 +10,10 @@ x-container: &container
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   init: true
-  deploy:
-    resources:
-      limits: {cpus: "2", memory: 8G}
+  # Two CPUs, as a quota. Docker refuses `cpus: 2` on a host that has one, but accepts any quota.
+  cpu_period: 100000
+  cpu_quota: 200000
+  mem_limit: 8G
 
 x-server: &server
   <<: *container

@@ -71,8 +71,8 @@ def test_every_container_is_confined(tmp_path):
     stack = services(tmp_path)
     assert set(stack) == {"pipeline", "agent", *SERVERS}
     for name, service in stack.items():
-        limits = service["deploy"]["resources"]["limits"]
-        assert (float(limits["cpus"]), int(limits["memory"])) == (2, 8 << 30)
+        assert (service["cpu_quota"] / service["cpu_period"], int(service["mem_limit"])) == (2, 8 << 30)
+        assert not {"cpus", "deploy"} & service.keys(), "Docker refuses a count of CPUs that the host lacks"
         assert (service["user"], service["read_only"], service["cap_drop"]) == ("1000:1000", True, ["ALL"])
         assert [port["host_ip"] for port in service.get("ports", ())] == ["127.0.0.1"] * (name in SERVERS)
         assert service["build"]["target"] == ("pipeline" if name in ("pipeline", "detector") else "service")
