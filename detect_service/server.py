@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import weakref
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,14 +36,15 @@ class DetectServicer:
     def __init__(self, store: DetectorStore, workers: int, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
         self._uploads = Uploads()
-        self._turns = asyncio.Semaphore(workers)
+        self._workers, self._turns = workers, asyncio.Semaphore(workers)
+        self._connection_turns = weakref.WeakValueDictionary[str, asyncio.Semaphore]()
 
     def handlers(self) -> dict[str, Handler]:
         return {"Detect": self._detect, "DetectStream": self._detect_stream, "DescribeDetector": self._describe}
 
-    async def _detect(self, data: bytes, _: Call) -> bytes:
+    async def _detect(self, data: bytes, call: Call) -> bytes:
         request = parse(pb.DetectRequest, data)
-        with self._uploads.begin() as upload:
+        with self._uploads.begin(call.peer) as upload:
             upload.add(request.audio)
             return pb.DetectResponse(**await self._judge(upload, request.options)).SerializeToString()
 
@@ -50,7 +52,7 @@ class DetectServicer:
         """Is given the stream's first message, and reads the others itself."""
         first = parse(pb.DetectStreamRequest, data)
         self._store.current()  # A service that is not ready says so before the upload.
-        with self._uploads.begin() as upload:
+        with self._uploads.begin(call.peer) as upload:
             upload.add(first.audio)
             try:
                 await asyncio.wait_for(_receive_rest(call.context, upload), limits.UPLOAD_SECONDS)
@@ -78,7 +80,9 @@ class DetectServicer:
             if caller_left.is_set():
                 raise _CallerLeft
 
-        async with self._turns, self._store.borrow() as detector:
+        # A connection queues first with its own recordings, so another's recording waits only for those being judged.
+        own_turns = self._connection_turns.setdefault(upload.peer, asyncio.Semaphore(self._workers))
+        async with own_turns, self._turns, self._store.borrow() as detector:
             work: asyncio.Future[Detection] = in_thread(
                 lambda: detector.detect(
                     upload.content(),

@@ -4,7 +4,13 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from voiceenv.detect_limits import MAX_AUDIO_BYTES, MAX_HELD_AUDIO_BYTES, MAX_OPEN_CALLS, audio_too_large
+from voiceenv.detect_limits import (
+    CONNECTION_SHARE,
+    MAX_AUDIO_BYTES,
+    MAX_HELD_AUDIO_BYTES,
+    MAX_OPEN_CALLS,
+    audio_too_large,
+)
 from voiceenv.errors import UnavailableError
 
 
@@ -14,17 +20,22 @@ class Uploads:
     def __init__(self) -> None:
         self._open: set[Upload] = set()
 
-    @property
-    def held_bytes(self) -> int:
-        return sum(upload.size for upload in self._open)
+    def has_room(self, peer: str, calls: int, size: int) -> bool:
+        """Whether this many more calls and bytes fit within the service's limits and the connection's share of them."""
+        own = [upload for upload in self._open if upload.peer == peer]
+        return all(
+            len(uploads) + calls <= share * MAX_OPEN_CALLS
+            and sum(upload.size for upload in uploads) + size <= share * MAX_HELD_AUDIO_BYTES
+            for uploads, share in ((self._open, 1.0), (own, CONNECTION_SHARE))
+        )
 
     @contextmanager
-    def begin(self) -> Iterator["Upload"]:
-        if len(self._open) >= MAX_OPEN_CALLS:
+    def begin(self, peer: str) -> Iterator["Upload"]:
+        if not self.has_room(peer, 1, 0):
             raise UnavailableError(
-                f"the detector has {MAX_OPEN_CALLS} recordings to judge; try again shortly", "OVERLOADED"
+                "the detector has as many recordings as it can take; try again shortly", "OVERLOADED"
             )
-        upload = Upload(self)
+        upload = Upload(self, peer)
         self._open.add(upload)
         try:
             yield upload
@@ -36,15 +47,15 @@ class Uploads:
 class Upload:
     """The bytes of one recording."""
 
-    def __init__(self, uploads: Uploads) -> None:
-        self._uploads = uploads
+    def __init__(self, uploads: Uploads, peer: str) -> None:
+        self._uploads, self.peer = uploads, peer
         self._buffer = io.BytesIO()
         self.size = 0
 
     def add(self, chunk: bytes) -> None:
         if self.size + len(chunk) > MAX_AUDIO_BYTES:
             raise audio_too_large()
-        if self._uploads.held_bytes + len(chunk) > MAX_HELD_AUDIO_BYTES:
+        if not self._uploads.has_room(self.peer, 0, len(chunk)):
             raise UnavailableError("the detector holds as much audio as it can; try again shortly", "OVERLOADED")
         self.size += self._buffer.write(chunk)
 

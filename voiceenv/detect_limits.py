@@ -12,6 +12,7 @@ CHUNK_BYTES = 1 << 20  # A good size for one message of a stream.
 UPLOAD_SECONDS = 300  # To send one recording.
 MAX_OPEN_CALLS = 32  # Recordings that one service receives, queues or judges at once.
 MAX_HELD_AUDIO_BYTES = 1 << 30  # Those recordings together.
+CONNECTION_SHARE = 0.75  # One connection may fill this much of those two limits, which leaves room for others.
 
 
 def audio_too_large() -> RequestError:

@@ -18,6 +18,7 @@ from voiceenv.errors import SetupError
 OnProgress = Callable[[float, float], None]
 
 _START_SECONDS = 600
+_ACCEPT_SECONDS = 10  # An idle worker takes a file at once, so one that needs this long is frozen.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _STANDARD_ERROR = 2
 
@@ -49,24 +50,34 @@ class _Worker:
         except (EOFError, OSError) as error:
             raise SetupError(f"cannot start a worker process (exit code {self.process.wait()})") from error
 
-    def measure(self, request: Request, on_progress: OnProgress | None) -> MeasuredFile | Skip:
-        message = self._exchange(request, Progress(0, 0))
+    def accepts(self, request: Request) -> bool:
+        """Hand over a file. Sending a large one has no timeout of its own, so a timer kills a frozen worker."""
+        timer = threading.Timer(_ACCEPT_SECONDS, self.process.kill)
+        timer.start()
+        try:
+            self._connection.send(request)
+            self._connection.recv()  # Its first report of progress.
+        except (EOFError, OSError):
+            return False
+        finally:
+            timer.cancel()
+        return True
+
+    def measure(self, on_progress: OnProgress | None) -> MeasuredFile | Skip:
+        message: Progress | MeasuredFile | Skip = Progress(0, 0)
         while isinstance(message, Progress):
             if on_progress:
                 on_progress(message.done, message.total)
-            message = self._exchange(None, message)
+            message = self._receive(message)
         return message
 
     def stop(self) -> None:
         with self.process, self._connection:
             self.process.kill()
 
-    def _exchange(self, request: Request | None, last: Progress) -> Progress | MeasuredFile | Skip:
-        """Send the request if there is one, and wait for the next message."""
+    def _receive(self, last: Progress) -> Progress | MeasuredFile | Skip:
         culprit = f"the tool {last.tool}" if last.tool else "decoding it"
         try:
-            if request:
-                self._connection.send(request)
             if not self._connection.poll(self._timeout):
                 raise UnusableAudio("timed out", f"{culprit} made no progress for {self._timeout:g} s")
             message: Progress | MeasuredFile | Skip | SetupError = self._connection.recv()
@@ -88,11 +99,9 @@ class WorkerPool:
 
     def measure(self, request: Request, on_progress: OnProgress | None) -> MeasuredFile:
         with self._slots:
-            worker, is_new = self._acquire()
+            worker = self._hand_over(request)
             try:
-                if is_new:
-                    worker.start(self._setup)
-                result = worker.measure(request, on_progress)
+                result = worker.measure(on_progress)
             except BaseException:
                 self._release(worker, reusable=False)
                 raise
@@ -109,12 +118,27 @@ class WorkerPool:
             while self._idle:
                 self._idle.pop().stop()
 
+    def _hand_over(self, request: Request) -> _Worker:
+        """A worker that died or froze while it was idle is replaced, since that is not this file's fault."""
+        while True:
+            worker, is_new = self._acquire()
+            accepted = False
+            try:
+                if is_new:
+                    worker.start(self._setup)
+                accepted = worker.accepts(request)
+            finally:
+                if not accepted:
+                    self._release(worker, reusable=False)
+            if accepted:
+                return worker
+            if is_new:
+                raise UnusableAudio("crashed", f"reading it crashed a worker (exit code {worker.process.returncode})")
+
     def _acquire(self) -> tuple[_Worker, bool]:
         with self._lock:
             if self._closed:
                 raise SetupError("this Detector is closed")
-            while self._idle and self._idle[-1].process.poll() is not None:
-                self._idle.pop().stop()  # It died while it was idle, which is not the next file's fault.
             is_new = not self._idle
             worker = _Worker(self._timeout) if is_new else self._idle.pop()
             self._busy.add(worker)

@@ -7,17 +7,19 @@ from dataclasses import replace
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from detect_service.uploads import Uploads
+from feature_pipeline import Detector
 from tests.detect_service.calls import CALL, LONG_CALL, Client, busy_worker, padded, pieces
 from tests.feature_pipeline.voices import RATE, encoded
 from tests.processes import eventually, is_alive, is_serving, run_voiceenv
 from voiceenv.dataset.case_sets.reading import case_set_folder, open_case_set
 from voiceenv.dataset.case_sets.synthetic import write_synthetic_case_set
 from voiceenv.dataset.case_sets.writing import write_case_set
-from voiceenv.detect_limits import MAX_AUDIO_BYTES, MAX_OPEN_CALLS
+from voiceenv.detect_limits import CONNECTION_SHARE, MAX_AUDIO_BYTES, MAX_OPEN_CALLS
 from voiceenv.errors import RequestError, SetupError, UnavailableError, VoiceEnvError
 from voiceenv.v1 import detect_pb2 as pb
 
@@ -95,7 +97,7 @@ def test_the_limits_of_size_and_length_are_enforced(client):
         client.detect(hour_of_silence)
 
 
-def test_open_calls_are_limited_and_those_that_end_make_room(client):
+def test_open_calls_are_limited_and_those_that_end_make_room(detector, client):
     release = threading.Event()
 
     def stalled():
@@ -109,8 +111,9 @@ def test_open_calls_are_limited_and_those_that_end_make_room(client):
 
     calls = [client.start(stalled()) for _ in range(MAX_OPEN_CALLS + 1)]
     try:
-        eventually(lambda: any(call.done() for call in calls))
+        eventually(lambda: sum(call.done() for call in calls) == len(calls) - CONNECTION_SHARE * MAX_OPEN_CALLS)
         assert reason() == "OVERLOADED"
+        assert Client(detector.address).detect().result.segments, "another connection still has room"
         for call in calls:
             call.cancel()
         eventually(lambda: reason() == "INVALID_REQUEST")
@@ -121,13 +124,35 @@ def test_open_calls_are_limited_and_those_that_end_make_room(client):
 def test_held_audio_is_limited_across_calls(monkeypatch):
     monkeypatch.setattr("detect_service.uploads.MAX_HELD_AUDIO_BYTES", 10)
     uploads = Uploads()
-    with uploads.begin() as first:
+    with uploads.begin("one") as first:
         first.add(b"123456")
-        with pytest.raises(UnavailableError, match="as much audio"), uploads.begin() as second:
+        with pytest.raises(UnavailableError, match="as much audio"), uploads.begin("another") as second:
             second.add(b"1234")
             second.add(b"5")
-        assert (uploads.held_bytes, first.content()) == (6, b"123456")
-    assert uploads.held_bytes == 0
+        with pytest.raises(UnavailableError, match="as much audio"):
+            first.add(b"78")  # One connection gets three quarters.
+        assert first.content() == b"123456"
+    with uploads.begin("one") as again:
+        again.add(b"1234567")
+
+
+def test_a_recording_does_not_wait_behind_another_connections_queue(detector, client):
+    flood = [client.start(pieces(CALL)) for _ in range(20)]
+    eventually(lambda: any(call.done() for call in flood))
+    Client(detector.address).detect()
+    assert sum(call.done() for call in flood) < 15
+    assert all(call.result().result.segments for call in flood)
+
+
+def test_a_worker_that_froze_while_idle_is_replaced_and_costs_no_recording(monkeypatch):
+    earlier = set(psutil.Process().children())
+    with Detector() as own:
+        expected = own.detect(CALL)
+        (worker,) = set(psutil.Process().children()) - earlier
+        worker.suspend()
+        monkeypatch.setattr("feature_pipeline.detection.pool._ACCEPT_SECONDS", 2)
+        assert own.detect(padded(CALL, 1 << 20)) == expected  # It is too large for the pipe's buffer.
+        assert not is_alive(worker)
 
 
 def test_a_cancelled_call_stops_its_work(detector, client):
