@@ -13,6 +13,7 @@ from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.rpc.joining import batches
 from voiceenv.rpc.serving.admission import CALL_BYTES, Call, Handler
 from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.scheduling import SMALL_MESSAGE_BYTES
 from voiceenv.rpc.serving.server import ServerSettings, serve
 from voiceenv.rpc.wire import error_from_wire, parse
 from voiceenv.v1 import env_pb2 as pb
@@ -38,6 +39,8 @@ class EnvServicer:
         }
 
     async def _play(self, request: bytes, call: Call) -> bytes:
+        if len(request) > SMALL_MESSAGE_BYTES:
+            await call.take_turn(len(request))
         reply = self._environment.play(request)
         await self._grade(reply, call)
         encoded = reply.encode()
@@ -53,7 +56,8 @@ class EnvServicer:
         transition = await self._execute_one(pb.Command(step=parse(pb.StepRequest, request)), call)
         return pb.StepResponse(transition=transition).SerializeToString()
 
-    async def _describe(self, request: bytes, _: Call) -> bytes:
+    async def _describe(self, request: bytes, call: Call) -> bytes:
+        await call.take_turn(len(request))  # Its request is small, but its reply is as much work as a batch.
         return self._environment.describe(parse(pb.DescribeRequest, request)).SerializeToString()
 
     async def _get_audio(self, request: bytes, _: Call) -> bytes:
@@ -93,4 +97,10 @@ def serve_env(settings: ServerSettings, data: str | os.PathLike[str] | None, gra
     environment = Environment(DatasetStore(data, may_be_empty=True))
     grader.check()
     descriptor = pb.DESCRIPTOR.services_by_name["EnvService"]
-    serve("env", descriptor, lambda metrics: EnvServicer(environment, grader, metrics), settings)
+    serve(
+        "env",
+        descriptor,
+        lambda metrics: EnvServicer(environment, grader, metrics),
+        settings,
+        environment.datasets.follow_pointers,
+    )

@@ -3,6 +3,7 @@
 from grader_service.core import grade_batch
 from voiceenv.rpc.serving.admission import Call, Handler
 from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.scheduling import SMALL_MESSAGE_BYTES
 from voiceenv.rpc.serving.server import ServerSettings, serve
 from voiceenv.v1 import grader_pb2
 
@@ -16,7 +17,9 @@ class GraderServicer:
     def handlers(self) -> dict[str, Handler]:
         return {"Grade": self._grade, "GradeStream": self._grade}
 
-    async def _grade(self, request: bytes, _: Call) -> bytes:
+    async def _grade(self, request: bytes, call: Call) -> bytes:
+        if len(request) > SMALL_MESSAGE_BYTES:
+            await call.take_turn(len(request))
         reply, count, error_reasons = grade_batch(request)
         self._metrics.add("items_total", count)
         self._metrics.add("episodes_total", count - len(error_reasons))

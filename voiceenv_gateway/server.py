@@ -12,6 +12,7 @@ from voiceenv.rpc import loops
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.rpc.serving.logs import log, log_as_json
 from voiceenv.rpc.serving.server import DRAIN_SECONDS, ServerSettings, bind, read_tls
+from voiceenv.rpc.serving.watchdog import heartbeat_to_parent, keep_beating
 from voiceenv.rpc.serving.workers import STOP_SIGNALS
 from voiceenv_gateway.app import App, GatewaySettings
 from voiceenv_gateway.connections import TimedConnection
@@ -57,6 +58,7 @@ def serve_gateway(server: ServerSettings, settings: GatewaySettings, target: End
 
 
 async def _run(web: uvicorn.Server, listener: socket.socket, app: App) -> None:
+    keep_beating(heartbeat_to_parent())
     try:
         await web.serve([listener])
     finally:

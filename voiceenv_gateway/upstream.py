@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from grpc_health.v1.health_pb2 import HealthCheckResponse
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from agent_client.batching import Batcher
 from agent_client.commands import check_name
@@ -14,7 +14,7 @@ from agent_client.retries import ATTEMPT_SECONDS
 from voiceenv.errors import SetupError, VoiceEnvError
 from voiceenv.rpc.channels import AsyncGrpcTransport
 from voiceenv.rpc.endpoints import Endpoint
-from voiceenv.rpc.service_names import ENV_SERVICE
+from voiceenv.rpc.service_names import DATASET_HEALTH, ENV_SERVICE
 from voiceenv.specs import TaskSpec
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv_gateway.limits import RETRY_SECONDS
@@ -38,9 +38,11 @@ class Upstream:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._transport = AsyncGrpcTransport(endpoint, ENV_SERVICE, "Play")
+        # The env service gives each connection its turns, so relayed batches cannot hold up the other callers.
+        self._relayed = AsyncGrpcTransport(endpoint, ENV_SERVICE, "Play")
+        self._probed = AsyncGrpcTransport(endpoint, ENV_SERVICE)
         self._readiness = AsyncGrpcTransport(endpoint, "grpc.health.v1.Health")
-        self._batcher = Batcher(self._transport, RETRY_SECONDS)
+        self._batcher = Batcher(AsyncGrpcTransport(endpoint, ENV_SERVICE, "Play"), RETRY_SECONDS)
         self._probe: asyncio.Task[Health] | None = None
         self._probed_at = 0.0
         self._specs: dict[tuple[str, str], TaskSpec] = {}
@@ -73,7 +75,7 @@ class Upstream:
     async def relay(self, method: str, request: bytes, timeout: float = ATTEMPT_SECONDS) -> bytes:
         """One attempt, for a caller that retries by itself."""
         with own_token():
-            return await self._transport.call(method, request, timeout)
+            return await self._relayed.call(method, request, timeout)
 
     async def health(self) -> Health:
         now = time.monotonic()
@@ -83,17 +85,26 @@ class Upstream:
 
     async def _probe_services(self) -> Health:
         try:
-            await self.relay("Describe", b"", _PROBE_SECONDS)
-            readiness = HealthCheckResponse.FromString(await self._readiness.call("Check", b"", _PROBE_SECONDS))
+            with own_token():
+                await self._probed.call("Describe", b"", _PROBE_SECONDS)
+            if await self._is_serving(""):
+                return Health("up", "up")
         except VoiceEnvError as error:
             return Health("down" if error.reason == "UNAVAILABLE" else "not_ready", "unknown", str(error))
-        if readiness.status != HealthCheckResponse.SERVING:  # Describe succeeded, so the grader is what is missing.
-            return Health("up", "down", "the env service cannot reach its grader, so no episode can end")
-        return Health("up", "up")
+        with suppress(VoiceEnvError):  # An env service of the first release does not have this check.
+            if not await self._is_serving(DATASET_HEALTH):
+                return Health("not_ready", "unknown", "the dataset is damaged; voiceenv verify says where")
+        return Health("up", "down", "the env service cannot reach its grader, so no episode can end")
+
+    async def _is_serving(self, name: str) -> bool:
+        request = HealthCheckRequest(service=name).SerializeToString()
+        reply = HealthCheckResponse.FromString(await self._readiness.call("Check", request, _PROBE_SECONDS))
+        return bool(reply.status == HealthCheckResponse.SERVING)
 
     async def close(self) -> None:
         await self._batcher.close()
-        await self._readiness.close()
+        for transport in (self._relayed, self._probed, self._readiness):
+            await transport.close()
 
 
 @contextmanager

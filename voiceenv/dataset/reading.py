@@ -44,7 +44,7 @@ class Condition:
 
     @cached_property
     def features(self) -> NDArray[np.float32]:
-        """The whole table, which this loads into memory. `row` does not."""
+        """The whole table, which this loads into memory. `rows` does not."""
         return self._features.array()
 
     @cached_property
@@ -53,8 +53,7 @@ class Condition:
 
     def rows(self, clips: Sequence[int]) -> NDArray[np.float32]:
         """The 48 features of these clips."""
-        data = b"".join([self._features.rows(clip)[: 4 * N_FEATURES] for clip in clips])
-        return np.frombuffer(data, "<f4").reshape(len(clips), N_FEATURES)
+        return np.frombuffer(self._features.gather(clips, 4 * N_FEATURES), "<f4").reshape(len(clips), N_FEATURES)
 
 
 class Dataset:

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ class Table:
 
     def rows(self, first: int, count: int = 1) -> bytes:
         return self._file.read(self._start + self._row_bytes * first, self._row_bytes * count)
+
+    def gather(self, rows: Sequence[int], size: int) -> bytes:
+        """The first `size` bytes of each of these rows."""
+        read, start, stride = self._file.read, self._start, self._row_bytes
+        return b"".join([read(start + stride * row, size) for row in rows])
 
     def array(self) -> NDArray[Any]:
         """The whole table, read-only."""

@@ -119,8 +119,8 @@ class Endpoint:
             return api.secure_channel(target, grpc.ssl_channel_credentials(self._roots()), options)
         return api.insecure_channel(target, options)
 
-    def explain(self, failure: Any, request_size: int) -> VoiceEnvError:
-        """Convert a failed gRPC call to one of our errors."""
+    def explain(self, failure: Any, request_size: int, has_answered: bool = False) -> VoiceEnvError:
+        """Convert a failed gRPC call to one of our errors. `has_answered` says whether an earlier call succeeded."""
         code, details = failure.code(), " ".join((failure.details() or "").split())
         for key, value in tuple(failure.trailing_metadata() or ()):
             if key == "grpc-status-details-bin" and (error := _error_in_status(value)):
@@ -133,10 +133,10 @@ class Endpoint:
             return RequestError(f"a message is over the limit of {MAX_MESSAGE_BYTES} bytes", "BATCH_TOO_LARGE")
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             return DeadlineError(f"{self.target} did not answer in time")
-        # gRPC has no status code for a server that expects TLS. The text decides only whether this advice is added.
-        if "Socket closed" in details and "connect" in details and not self._uses_tls:
-            details += " (if it uses TLS, start the target with grpcs://)"
-        return UnavailableError(f"cannot reach {self.target}: {details or code.name}")
+        # gRPC has no status code for a server that expects TLS, so any server that has never answered may be one.
+        may_need_tls = code == grpc.StatusCode.UNAVAILABLE and not (has_answered or self._uses_tls)
+        advice = " (if it is running and uses TLS, start the target with grpcs://)" if may_need_tls else ""
+        return UnavailableError(f"cannot reach {self.target}: {details or code.name}{advice}")
 
 
 def is_forked() -> bool:

@@ -1,6 +1,8 @@
-"""What every call passes through: the token, the overload limit, draining, metrics, and errors as statuses."""
+"""What every call passes through: the token, the overload limit, turns, draining, metrics, and errors as statuses."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -10,6 +12,7 @@ from voiceenv.errors import SetupError, UnavailableError, VoiceEnvError
 from voiceenv.rpc.endpoints import bearer_matches
 from voiceenv.rpc.serving.logs import log
 from voiceenv.rpc.serving.metrics import Metrics
+from voiceenv.rpc.serving.scheduling import FairScheduler
 from voiceenv.rpc.wire import error_to_wire
 
 # Limits on the bytes that the calls of one worker hold. Above BUSY, only connections that hold less than SHARE are
@@ -21,10 +24,19 @@ CALL_BYTES = 24 << 10  # About what gRPC and Python keep for an open call.
 class Call:
     """One open call, and the number of bytes that it holds in memory."""
 
-    __slots__ = ("_admission", "context", "held", "peer")
+    __slots__ = ("_admission", "answering", "caller_left", "context", "held", "peer", "turn_bytes")
 
     def __init__(self, admission: "AdmissionInterceptor", context: Any) -> None:
         self._admission, self.context, self.peer, self.held = admission, context, context.peer(), 0
+        self.answering = self.caller_left = False
+        self.turn_bytes: int | None = None
+
+    async def take_turn(self, size: int) -> None:
+        """Wait until other connections have had their turns. A handler calls this before it works on a batch."""
+        self.hold(CALL_BYTES + size)
+        await self._admission.scheduler.start(self.peer, size)
+        self.turn_bytes = size
+        self._admission.check_room(self)
 
     def hold(self, size: int) -> None:
         """Record that the call now keeps `size` bytes while it waits."""
@@ -48,6 +60,7 @@ class AdmissionInterceptor:
         self.draining = False
         self.open_calls = self.open_messages = self.held = 0
         self.held_by: dict[str, int] = {}
+        self.scheduler = FairScheduler()
 
     def unary(self, method: str, handler: Handler) -> Any:
         async def handle(request: bytes, call: Call) -> bytes:
@@ -61,8 +74,22 @@ class AdmissionInterceptor:
 
     def stream(self, method: str, handler: Handler) -> Any:
         async def handle(_: object, call: Call) -> None:
+            # grpc.aio leaks an operation that is cancelled or fails (github.com/grpc/grpc/issues/43360). In a task of
+            # its own, the read of a cancelled stream ends normally, and the cancellation comes before a status is sent.
+            exchange = asyncio.ensure_future(answer_each(call))
+            try:
+                await asyncio.shield(exchange)
+            except asyncio.CancelledError:
+                call.caller_left = True
+                if call.answering:
+                    exchange.cancel()
+                with suppress(Exception):
+                    await exchange
+                raise
+
+        async def answer_each(call: Call) -> None:
             context = call.context
-            while (request := await context.read()) is not grpc.aio.EOF:
+            while (request := await context.read()) is not grpc.aio.EOF and not call.caller_left:
                 if self.draining:
                     raise UnavailableError("the server is shutting down; open another stream")
                 self.open_messages += 1
@@ -82,10 +109,11 @@ class AdmissionInterceptor:
         async def admitted(request: Any, context: Any) -> Any:
             call = Call(self, context)
             self.open_calls += 1
+            self.scheduler.call_was_opened = True
             try:
                 if self._token:
                     self._check_token(context)
-                self._check_room(call)
+                self.check_room(call)
                 call.hold(CALL_BYTES)
                 return await handle(request, call)
             except VoiceEnvError as error:
@@ -104,9 +132,15 @@ class AdmissionInterceptor:
         return admitted
 
     async def _answer(self, method: str, handler: Handler, request: bytes, call: Call) -> bytes:
-        self._check_room(call)
-        start = perf_counter()
-        reply = await handler(request, call)
+        self.check_room(call)
+        start, call.answering = perf_counter(), True
+        try:
+            reply = await handler(request, call)
+        finally:
+            call.answering = False
+            if call.turn_bytes is not None:
+                self.scheduler.finish(call.peer, call.turn_bytes)
+                call.turn_bytes = None
         self._metrics.count_message(method, perf_counter() - start)
         return reply
 
@@ -117,7 +151,7 @@ class AdmissionInterceptor:
             message = f'{cause}; set VOICEENV_TOKEN, or send the metadata "authorization: Bearer TOKEN"'
             raise SetupError(message, "UNAUTHENTICATED", "token")
 
-    def _check_room(self, call: Call) -> None:
+    def check_room(self, call: Call) -> None:
         if self.held > BUSY and (self.held > FULL or self.held_by.get(call.peer, 0) > SHARE):
             raise UnavailableError("the server is overloaded; read its replies, and try again shortly", "OVERLOADED")
 

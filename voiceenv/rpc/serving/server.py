@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,17 +20,22 @@ from voiceenv.errors import SetupError, VoiceEnvError
 from voiceenv.limits import MAX_MESSAGE_BYTES
 from voiceenv.rpc import loops
 from voiceenv.rpc.endpoints import KEEPALIVE_MS, check_token, read_pem
+from voiceenv.rpc.service_names import DATASET_HEALTH
 from voiceenv.rpc.serving.admission import AdmissionInterceptor, Handler
 from voiceenv.rpc.serving.logs import log, log_as_json
 from voiceenv.rpc.serving.metrics import Metrics
-from voiceenv.rpc.serving.workers import STOP_SIGNALS, default_workers, supervise
+from voiceenv.rpc.serving.watchdog import heartbeat_to_parent, keep_beating
+from voiceenv.rpc.serving.workers import STOP_SIGNALS, Supervisor, default_workers
 
 DRAIN_SECONDS = 8  # Docker kills a container 10 seconds after it asks it to stop.
 LIVENESS = "liveness"  # The health check that ignores what the service depends on.
 
+# Only Linux spreads connections over the sockets that share a port. Elsewhere one of them gets all, and a socket that
+# merely holds the port can hide the one that listens.
+SHARES_PORTS = sys.platform == "linux"
+
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.so_reuseport", 1),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
@@ -71,27 +77,49 @@ class Service(Protocol):
     async def close(self) -> None: ...
 
 
-def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service], settings: ServerSettings) -> None:
-    """Run until SIGTERM or SIGINT. Prints the address on stdout once it listens."""
+def serve(
+    name: str,
+    descriptor: Any,
+    make_service: Callable[[Metrics], Service],
+    settings: ServerSettings,
+    before_fork: Callable[[], None] = lambda: None,
+) -> None:
+    """Run until SIGTERM or SIGINT. Prints the address on stdout once it listens.
+
+    The supervisor calls `before_fork` several times a second, to keep fresh whatever a new worker would inherit.
+    """
     log_as_json(name, settings.log_level)
     check_token(settings.token)
     tls = read_tls(settings)
-    workers = settings.workers or default_workers()
+    workers = (settings.workers or default_workers()) if SHARES_PORTS else 1
+    if (settings.workers or 1) > workers:
+        log.warning("using one worker, because only Linux lets several share a port; run replicas instead")
     metrics = Metrics(name, list(descriptor.methods_by_name), workers)
     if settings.port and settings.port == settings.metrics_port:
         raise SetupError("--metrics-port must differ from --port", field="metrics_port")
     claim = _claim(settings.host, settings.port)
-    reserved = _reserve(settings.host, settings.port)
+    port, placeholder = _reserve(settings.host, settings.port)
     scrapes = None if settings.metrics_port is None else bind(settings.host, settings.metrics_port)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    address = f"{host}:{reserved.getsockname()[1]}"
+    address = f"{host}:{port}"
+    beat_to_parent = heartbeat_to_parent()
 
-    def work(number: int, started: Callable[[], object]) -> None:
+    def work(number: int, beat: Callable[[], None]) -> None:
         if workers > 1:
             claim.close()  # The supervisor keeps its own copy open until every worker listens.
         metrics.use_row_of(number)
+
+        def started() -> None:
+            keep_beating(beat)
+            if workers == 1:
+                announce()
+
         worker = _Worker(descriptor, make_service(metrics), AdmissionInterceptor(settings.token, metrics), metrics)
         loops.run(worker.run(address, tls, scrapes, started))
+
+    def each_tick() -> None:
+        beat_to_parent()
+        before_fork()
 
     def announce() -> None:
         claim.close()
@@ -99,13 +127,14 @@ def serve(name: str, descriptor: Any, make_service: Callable[[Metrics], Service]
         log.info("listening", extra={"fields": fields | {"metrics_port": scrapes and scrapes.getsockname()[1]}})
         print(f"{name} listening on {address}", flush=True)
 
+    before_fork()
     gc.freeze()  # The garbage collector then skips imported modules, so forked workers keep sharing their pages.
     gc.set_threshold(20_000)  # Collect less often, because a batch makes thousands of tuples and no cycles.
-    with reserved:
+    with placeholder:
         if workers == 1:
-            work(0, announce)
+            work(0, beat_to_parent)
         else:
-            supervise(workers, work, announce)
+            Supervisor(workers, work).run(announce, each_tick)
 
 
 class _Worker:
@@ -126,7 +155,8 @@ class _Worker:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
-        server, name = grpc.aio.server(options=_OPTIONS), self._descriptor.full_name
+        server = grpc.aio.server(options=[*_OPTIONS, ("grpc.so_reuseport", int(SHARES_PORTS))])
+        name = self._descriptor.full_name
         methods = {}
         for method, handler in self._service.handlers().items():
             streams = self._descriptor.methods_by_name[method].client_streaming
@@ -143,7 +173,7 @@ class _Worker:
                 server.add_insecure_port(address)
         except RuntimeError as error:
             raise SetupError(f"cannot listen on {address}: {error}") from error
-        await self._report(status, ready=False)
+        await self._report(status, problem="UNAVAILABLE")
         watcher = asyncio.create_task(self._watch(status))
         self._update_gauges()
         await server.start()
@@ -157,9 +187,11 @@ class _Worker:
         await self._drain(server)
         await self._service.close()
 
-    async def _report(self, status: Any, ready: bool) -> None:
-        self._metrics.set("ready_workers", ready)
-        for name in ("", self._descriptor.full_name):
+    async def _report(self, status: Any, problem: str) -> None:
+        """`problem` is the reason that the service is not ready, or empty if it is."""
+        self._metrics.set("ready_workers", not problem)
+        has_data = not problem.startswith("DATASET_")
+        for name, ready in ((DATASET_HEALTH, has_data), ("", not problem), (self._descriptor.full_name, not problem)):
             await status.set(name, getattr(health_pb2.HealthCheckResponse, "SERVING" if ready else "NOT_SERVING"))
 
     async def _watch(self, status: Any) -> None:
@@ -168,14 +200,15 @@ class _Worker:
             try:
                 await self._service.check()
                 problem = ""
-            except VoiceEnvError as error:
-                problem = error.reason
+            except Exception as error:  # If this task ended, the last status would stand for ever.
+                problem = error.reason if isinstance(error, VoiceEnvError) else "INTERNAL"
                 if problem != last:
-                    log.warning("not ready", extra={"fields": {"reason": problem, "cause": str(error)}})
+                    fields = {"reason": problem, "cause": str(error)}
+                    log.warning("not ready", exc_info=problem == "INTERNAL", extra={"fields": fields})
             if not problem and last != "":
                 log.info("ready")
             if problem != last:
-                await self._report(status, ready=not problem)
+                await self._report(status, problem)
             last = problem
             await asyncio.sleep(0.1 if problem else 1)
 
@@ -237,8 +270,8 @@ def _claim(host: str, port: int) -> socket.socket:
     return claim
 
 
-def _reserve(host: str, port: int) -> socket.socket:
-    """Hold a port for the workers to share. It is bound unshared first, to detect another server that is using it."""
+def _reserve(host: str, port: int) -> tuple[int, AbstractContextManager[object]]:
+    """The port, and a socket that holds it for the workers. It is bound unshared first, to detect another server."""
     with bind(host, port) as alone:
         port = alone.getsockname()[1]
-    return bind(host, port, shared=True)
+    return port, bind(host, port, shared=True) if SHARES_PORTS else nullcontext()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import select
 import signal
 import threading
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from voiceenv.errors import SetupError
 from voiceenv.rpc.serving.logs import log
+from voiceenv.rpc.serving.watchdog import TICK_SECONDS, Watchdog, heartbeat_on
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _UNLIMITED_WORKERS = 2  # The services are sized for this many CPUs, which is the default without a cgroup limit.
@@ -45,59 +47,87 @@ def signal_at_end_of(descriptor: int, signal_number: int) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def supervise(count: int, work: Callable[[int, Callable[[], object]], None], all_started: Callable[[], None]) -> None:
-    """Fork `work(number, started)` for each worker, replace any that dies, and pass a stop on to all.
+class Supervisor:
+    """Forks `work(number, beat)` for each worker, replaces any that dies or freezes, and passes a stop on to all.
 
-    gRPC does not survive a fork, so this process must not have used it.
+    A worker first beats once it listens. gRPC does not survive a fork, so this process must not have used it.
     """
-    lifeline, kept = os.pipe()
-    workers: dict[int, int] = {}
-    stopping = False
 
-    def stop(*_: object) -> None:
-        nonlocal stopping
-        stopping = True
-        for pid in list(workers):
+    def __init__(self, count: int, work: Callable[[int, Callable[[], None]], None]) -> None:
+        self._count, self._work = count, work
+        self._lifeline, self._kept = os.pipe()
+        self._workers: dict[int, tuple[int, Watchdog]] = {}  # For each pid, the worker's number and its watchdog.
+        self._killed: set[int] = set()
+        self._stopping = False
+
+    def run(self, all_started: Callable[[], None], each_tick: Callable[[], None]) -> None:
+        """Return once every worker has stopped. `each_tick` also runs just before a worker is replaced."""
+        for signal_number in STOP_SIGNALS:
+            signal.signal(signal_number, self._stop)
+        began = all([_listens(watchdog) for watchdog in list(map(self._start, range(self._count)))])  # noqa: C419
+        if began:
+            all_started()
+        if self._stopping or not began:
+            self._stop()
+        while self._workers:
+            time.sleep(TICK_SECONDS)
+            each_tick()
+            self._kill_frozen()
+            for number in self._reap():
+                if not self._stopping:
+                    self._start(number)
+        if not began:
+            raise SetupError("a worker could not start; the log above has the cause")
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+        for pid in list(self._workers):
             with suppress(ProcessLookupError):  # The worker has just exited.
                 os.kill(pid, signal.SIGTERM)
 
-    def start(number: int) -> int:
-        """Fork a worker, and return a pipe that gives one byte once the worker listens."""
+    def _start(self, number: int) -> Watchdog:
         read_end, write_end = os.pipe()
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # The worker unblocks them once it is able to drain.
         if not (pid := os.fork()):
             try:
-                os.close(kept)
-                signal_at_end_of(lifeline, signal.SIGKILL)
-                work(number, lambda: os.write(write_end, b"!"))
+                os.close(self._kept)
+                signal_at_end_of(self._lifeline, signal.SIGKILL)
+                self._work(number, heartbeat_on(write_end))
                 os._exit(0)
             except BaseException:
                 log.exception("a worker failed")
             os._exit(1)
-        workers[pid] = number
+        watchdog = Watchdog(pid, read_end)
+        self._workers[pid] = number, watchdog
+        if self._stopping:
+            os.kill(pid, signal.SIGTERM)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         os.close(write_end)
-        return read_end
+        return watchdog
 
-    def listens(pipe: int) -> bool:
-        with open(pipe, "rb", buffering=0) as reader:
-            return bool(reader.read(1))
+    def _kill_frozen(self) -> None:
+        for pid, (_, watchdog) in self._workers.items():
+            if pid not in self._killed and watchdog.is_frozen():
+                log.error("a worker stopped answering; killing it", extra={"fields": {"worker_pid": pid}})
+                self._killed.add(pid)
+                os.kill(pid, signal.SIGKILL)
 
-    for signal_number in STOP_SIGNALS:
-        signal.signal(signal_number, stop)
-    began = all([listens(pipe) for pipe in [start(number) for number in range(count)]])  # noqa: C419
-    if began:
-        all_started()
-    if stopping or not began:
-        stop()
-    while workers:
-        pid, status = os.wait()
-        number = workers.pop(pid, -1)  # As a container's first process, this one also reaps processes of others.
-        if number >= 0 and not stopping:
-            log.error("a worker died; starting another", extra={"fields": {"exit": os.waitstatus_to_exitcode(status)}})
-            time.sleep(0.2)
-            listens(start(number))
-            if stopping:
-                stop()
-    if not began:
-        raise SetupError("a worker could not start; the log above has the cause")
+    def _reap(self) -> list[int]:
+        """The numbers of the workers that have ended since the last call."""
+        ended = []
+        while self._workers and (child := os.waitpid(-1, os.WNOHANG))[0]:
+            pid, status = child
+            if pid in self._workers:  # As a container's first process, this one also reaps processes of others.
+                number, watchdog = self._workers.pop(pid)
+                watchdog.close()
+                self._killed.discard(pid)
+                ended.append(number)
+                if not self._stopping:
+                    fields = {"exit": os.waitstatus_to_exitcode(status)}
+                    log.error("a worker died; starting another", extra={"fields": fields})
+        return ended
+
+
+def _listens(watchdog: Watchdog) -> bool:
+    select.select([watchdog.pipe], [], [])
+    return watchdog.hears_a_beat()
