@@ -68,10 +68,11 @@ def sum_version(manifest: Mapping[str, Any], files: Mapping[str, tuple[int, Iter
     for name, (size, chunks) in sorted(files.items()):
         digest.update(f"{name}:{size}:".encode())
         running = array("I", [0])
-        for chunk in map(memoryview, chunks):
+        for chunk in chunks:
             digest.update(chunk)
+            view = memoryview(chunk)
             for start in range(0, len(chunk), BLOCK_BYTES):
-                running.append(zlib.crc32(chunk[start : start + BLOCK_BYTES], running[-1]))
+                running.append(zlib.crc32(view[start : start + BLOCK_BYTES], running[-1]))
         sums[name] = FileSums(size, memoryview(running))
     return Checksums(digest.hexdigest()[:16], zlib.crc32(canonical), sums)
 
