@@ -15,6 +15,7 @@ import scipy.signal
 from feature_pipeline import Detector, UnusableAudio
 from feature_pipeline.cases.building import build_case_set
 from feature_pipeline.cases.config import read_config
+from feature_pipeline.detection.about import describe_knowledge
 from feature_pipeline.detection.results import InvalidOption
 from feature_pipeline.detection.tables import suspect_stretches
 from feature_pipeline.sources.opening import open_source
@@ -24,6 +25,7 @@ from tests.feature_pipeline.extractor_pins import write_tiny_whisper
 from tests.feature_pipeline.sounds import music, silence, tone
 from tests.feature_pipeline.voices import RATE, encoded, voice, wav
 from tests.processes import eventually, is_alive, run_voiceenv
+from voiceenv.dataset.case_sets.reading import open_case_set
 from voiceenv.errors import SetupError
 
 HUMANS = 30  # In train. Ten more are in test.
@@ -191,6 +193,13 @@ def test_tools_that_cannot_run_are_named_and_a_python_tool_runs_only_from_a_conf
     result = detector.detect(wav(human(1)))
     assert list(result.segments[0].readings) == list(detector.about.tools) == ["excitation", "neural"]
     assert [warning.split()[2] for warning in result.warnings[-2:]] == ["ours", "vendor"]
+
+
+def test_only_the_bundled_set_is_said_to_know_no_modern_cloning(project, detector):
+    notice = describe_knowledge(open_case_set(project / "data"), None, []).notice
+    assert "knows no modern voice-cloning system, and is near chance" in notice
+    assert "voiceenv build SOURCE --out DIR --cases" in notice
+    assert "cloning" not in detector.about.notice
 
 
 def test_a_bad_file_raises_with_its_cause(detector, tmp_path):
