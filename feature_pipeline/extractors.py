@@ -21,11 +21,14 @@ class Extractor:
         return {name: installed_version(name) for name in self.libraries}
 
 
-# The 48 features of a recording's first seconds, in every condition. Release 0.1.0 named its cache after this
-# version string, so caches that it wrote stay valid. Any new string will do as the next version.
-CLIP_FEATURES = Extractor("features", "ef326de7c19575b2")
+# Raise this when any file would be decoded differently, or refused for another reason. It is part of the version of
+# each extractor that reads files.
+DECODING_VERSION = 2
+DECODING_LIBRARIES = ("soundfile",)
+# The 48 features of a recording's first seconds, in every condition. They also depend on the speech finder.
+CLIP_FEATURES = Extractor("features", f"2.{DECODING_VERSION}", DECODING_LIBRARIES)
 # The same in the clean condition alone, which is enough to find duplicates and to make the splits.
-CLEAN_CLIP_FEATURES = Extractor("clean_features", CLIP_FEATURES.version)
+CLEAN_CLIP_FEATURES = Extractor("clean_features", CLIP_FEATURES.version, DECODING_LIBRARIES)
 
 
 @cache

@@ -7,6 +7,7 @@ from voiceenv.errors import DatasetError
 SAMPLE_RATE = 16_000
 # The adversarial table is derived from the clean one, so it needs no audio of its own.
 AUDIO_CONDITIONS = ("clean", "compressed", "streaming", "phonecall")
+_MUCH_LONGER_SECONDS = 10
 
 
 class UnusableAudio(DatasetError):
@@ -48,6 +49,13 @@ class ChannelInfo:
     sample_rate: int  # Hz
     bandwidth: float  # Hz
     codec: str
+    unheard: float = 0.0  # Seconds of the recording after the clip, without the silence at its end if that is known.
+    left_out: str = ""  # The sounds that were passed over to reach the voice, such as "2.0 s of ring tone".
+
+    @property
+    def is_heard_in_part(self) -> bool:
+        """Whether the recording is much longer than the clip that its features describe."""
+        return self.unheard >= _MUCH_LONGER_SECONDS
 
 
 @dataclass(frozen=True, slots=True)

@@ -176,7 +176,7 @@ def features(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJ
     _require_pipeline()
     from feature_pipeline.single import clean_features
 
-    print(json.dumps(clean_features(file), indent=2))
+    print(json.dumps(clean_features(file, lambda note: print(note, file=sys.stderr)), indent=2))
 
 
 def describe(

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import os
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import scipy.fft
+from numpy.typing import NDArray
 
 from feature_pipeline.audio.decoding import Decoded, Samples, decode
 from feature_pipeline.audio.degradations import degrade
@@ -20,16 +21,30 @@ from feature_pipeline.recording import (
     Measurement,
     UnusableAudio,
 )
+from feature_pipeline.speech.non_speech import find_voice
 
 # The first 30 s are decoded. If they do not hold a whole clip of a voice, the first 300 s are.
 DECODE_SECONDS = (30, 300)
 _CLIP_SAMPLES = MAX_SECONDS * SAMPLE_RATE
 
 
+class _Sound(NamedTuple):
+    """What is left of the decoded audio when silence at its ends, and what is not a voice, are taken out."""
+
+    positions: NDArray[np.int32]  # Of its samples in the decoded audio.
+    left_out: str  # Such as "2.0 s of ring tone".
+
+    def is_cut_short(self, decoded_samples: int) -> bool:
+        """Whether decoding more of the file could make the clip longer."""
+        if self.left_out:
+            return len(self.positions) < _CLIP_SAMPLES
+        return bool(self.positions[0] + _CLIP_SAMPLES > decoded_samples)
+
+
 def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool = True) -> Measurement:
     """`audio` is a path or a file's bytes. Without `degraded`, only the clean features are taken."""
     with _open(audio) as file:
-        decoded, onset, clip, clean = _find_voice(file, suffix, excerpt)
+        decoded, sound, clip, clean = _first_clip(file, suffix, excerpt)
     clip_id = _clip_id(clip)
     rows = [clean]
     for condition in AUDIO_CONDITIONS[1:] if degraded else ():
@@ -38,13 +53,16 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
         except UnusableAudio as error:
             raise UnusableAudio(error.cause, f"in the {condition} condition {error}") from error
     power = np.abs(scipy.fft.rfft(clip, _CLIP_SAMPLES)[:-1]) ** 2
+    undecoded = decoded.duration - len(decoded.samples) / SAMPLE_RATE
     channel_info = ChannelInfo(
         duration=decoded.duration,
-        leading_silence=onset / SAMPLE_RATE,
+        leading_silence=int(sound.positions[0]) / SAMPLE_RATE,
         peak_level=float(20 * np.log10(np.abs(decoded.samples).max())),
         sample_rate=decoded.sample_rate,
         bandwidth=_bandwidth(power),
         codec=decoded.codec,
+        unheard=(len(sound.positions) - len(clip)) / SAMPLE_RATE + undecoded,
+        left_out=sound.left_out,
     )
     return Measurement(clip_id, np.array(rows, "<f4").tobytes(), _signature(power), channel_info)
 
@@ -52,7 +70,7 @@ def measure(audio: str | bytes, suffix: str, excerpt: Excerpt, *, degraded: bool
 def prepared_clip(audio: str | bytes, suffix: str, excerpt: Excerpt) -> tuple[str, Samples]:
     """Return the id and the samples of the clip that `measure` measures."""
     with _open(audio) as file:
-        _, _, clip, _ = _find_voice(file, suffix, excerpt)
+        _, _, clip, _ = _first_clip(file, suffix, excerpt)
     return _clip_id(clip), clip
 
 
@@ -65,21 +83,21 @@ def _clip_id(clip: Samples) -> str:
     return hashlib.sha256(clip.astype("<f4").tobytes()).hexdigest()[:16]
 
 
-def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded, int, Samples, Samples]:
-    """Return the decoded audio, where the clip starts in it, the prepared clip and its features."""
+def _first_clip(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded, _Sound, Samples, Samples]:
+    """Return the decoded audio, the sound that the clip is the start of, the prepared clip and its features."""
     for limit in DECODE_SECONDS:
         decoded = decode(file, suffix, excerpt, limit)
         is_last_try = decoded.complete or limit == DECODE_SECONDS[-1]
         mono = mix(decoded.samples)
         try:
-            span = trim_bounds(mono)
-            if not is_last_try and span.start + _CLIP_SAMPLES > len(mono):
+            sound = _find_sound(mono)
+            if not is_last_try and sound.is_cut_short(len(mono)):
                 continue
-            clip = level(mono[span])
-            if gaps := [at for at in decoded.damage if span.start < at < span.start + len(clip)]:
+            clip = level(mono[sound.positions[:_CLIP_SAMPLES]])
+            if gaps := [at for at in decoded.damage if sound.positions[0] < at <= sound.positions[len(clip) - 1]]:
                 seconds = excerpt.start + gaps[0] / SAMPLE_RATE
                 raise UnusableAudio("damaged", f"it is damaged: the audio at {seconds:.1f} s does not decode")
-            return decoded, span.start, clip, extract(clip)
+            return decoded, sound, clip, extract(clip)
         except UnusableAudio as error:
             if decoded.complete or error.cause == "damaged":
                 raise
@@ -87,6 +105,21 @@ def _find_voice(file: BinaryIO, suffix: str, excerpt: Excerpt) -> tuple[Decoded,
     raise UnusableAudio(
         failure.cause, f"{failure} (only its first {DECODE_SECONDS[-1]} s were read; a manifest can set start)"
     )
+
+
+def _find_sound(mono: Samples) -> _Sound:
+    """Trim the silence, and leave out tones, music and noise if the clip would hold any."""
+    span = trim_bounds(mono)
+    clip = slice(span.start, min(span.stop, span.start + _CLIP_SAMPLES))
+    # The speech finder has absolute thresholds, and a recording's gain must not change its features.
+    search = find_voice(mono / np.abs(mono[clip]).max(), clip)
+    if search is None:
+        return _Sound(np.arange(span.start, span.stop, dtype=np.int32), "")
+    left_out = ", ".join(f"{time:.1f} s of {kind.replace('_', ' ')}" for kind, time in search.left_out.items())
+    if not search.voice:
+        raise UnusableAudio("no voice", f"it has no measurable voice, only {left_out}")
+    positions = np.concatenate([np.arange(part.start, part.stop, dtype=np.int32) for part in search.voice])
+    return _Sound(positions[trim_bounds(mono[positions])], left_out)
 
 
 def _bandwidth(power: Samples) -> float:

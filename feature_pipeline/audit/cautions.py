@@ -38,6 +38,7 @@ def cautions(findings: Mapping[str, Any], source_notes: Sequence[str] = ()) -> I
                 f"{_gives_away(shortcut)} {_HIDDEN[shortcut['name']]} hides this from agents, but it shows that the "
                 "classes were made differently. Check that they share a room, a microphone and their processing."
             )
+    yield from _of_unheard_audio(findings)
     yield from _of_sizes(findings)
 
 
@@ -99,6 +100,20 @@ def _of_unplayable_splits(splits: Mapping[str, Any]) -> Iterator[str]:
     for name, split in splits.items():
         if not (split["real"] and split["fake"]):
             yield f"{_counts(name, split)}. It cannot be played, since guessing would win. Add the missing class to it."
+
+
+def _of_unheard_audio(findings: Mapping[str, Any]) -> Iterator[str]:
+    if (long := findings["heard_in_part"])["clips"]:
+        yield (
+            f"Only the first 5 seconds were measured of {long['clips']} much longer recordings, such as "
+            f"{quoted(long['example'], 120)}. For more clips of one, list it several times in a manifest with `start` "
+            "and `end`. A case set (--cases) takes its segments from the whole recording."
+        )
+    if (mixed := findings["with_sounds_left_out"])["clips"]:
+        yield (
+            f"Tones, music or noise were left out of {mixed['clips']} recordings to reach the voice, such as "
+            f"{quoted(mixed['example'], 120)}. To choose the part yourself, set `start` and `end` in a manifest."
+        )
 
 
 def _of_sizes(findings: Mapping[str, Any]) -> Iterator[str]:

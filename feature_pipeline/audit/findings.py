@@ -39,6 +39,8 @@ def audit(
         "splits": splits,
         "split_by_source": selection.split_by_source,
         "skipped": {cause: {name: counts[name] for name in LABEL_NAMES} for cause, counts in left_out.items()},
+        "heard_in_part": _tally([clip for clip in clips if clip.measurement.channel_info.is_heard_in_part]),
+        "with_sounds_left_out": _tally([clip for clip in clips if clip.measurement.channel_info.left_out]),
         "overlap": _overlap(selection),
         "near_copies": len(selection.near_copies),
         "near_copies_in_conflict": [
@@ -53,6 +55,10 @@ def audit(
         "columns": find_column_shortcuts(clips, tool_columns),
     }
     return {"warnings": list(cautions(findings, notes)), **findings}
+
+
+def _tally(clips: Sequence[Clip]) -> dict[str, Any]:
+    return {"clips": len(clips), "example": min((clip.recording.name for clip in clips), default=None)}
 
 
 def _splits(clips: Sequence[Clip]) -> dict[str, Any]:

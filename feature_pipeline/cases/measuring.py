@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from feature_pipeline.batch import LoadedAudio
 from feature_pipeline.cache import Cache, Entry
 from feature_pipeline.cases import envelopes
-from feature_pipeline.extractors import Extractor
+from feature_pipeline.extractors import DECODING_LIBRARIES, DECODING_VERSION, Extractor
 from feature_pipeline.recording import Excerpt, SegmentInfo, Skip, UnusableAudio
 from feature_pipeline.speech import segments as speech
 from feature_pipeline.tools.definition import ToolDefinition, Vector
@@ -22,7 +22,7 @@ from feature_pipeline.workers import Workers, is_transient
 from voiceenv.cases.tasks import CHANNELS, MAX_SEGMENTS
 from voiceenv.errors import DatasetError, SetupError
 
-SEGMENTS = Extractor("segments", f"{speech.VERSION}.{envelopes.VERSION}")
+SEGMENTS = Extractor("segments", f"{speech.VERSION}.{envelopes.VERSION}.{DECODING_VERSION}", DECODING_LIBRARIES)
 # This is measured like a tool, but agents never see it. `detect` uses it to tell which channel a recording is like.
 ACOUSTICS = "acoustics"
 MAX_TIMEOUTS_WITHOUT_A_VALUE = 5  # A tool that hangs on every segment would otherwise hold up a build for days.

@@ -16,9 +16,18 @@ from feature_pipeline.speech.left_out import LeftOut, joined
 from feature_pipeline.speech.sounds import SPEECH, describe
 from feature_pipeline.speech.stream import read_blocks, to_mono
 
-__all__ = ["VERSION", "LeftOut", "Segment", "find_segments", "in_channel", "read_segments", "spread_segments"]
+__all__ = [
+    "VERSION",
+    "LeftOut",
+    "Segment",
+    "find_segments",
+    "in_channel",
+    "label_spans",
+    "read_segments",
+    "spread_segments",
+]
 
-VERSION = 1  # Raise it when any recording would be cut differently.
+VERSION = 1  # Raise it when any recording would be cut differently, and raise CLIP_FEATURES's version too.
 
 # The stream is analysed in overlapping windows. What lies in a window's last seconds waits for the next window.
 _WINDOW_FRAMES, _LOOKAHEAD_FRAMES = 40 * FRAME_RATE, 5 * FRAME_RATE
@@ -72,7 +81,7 @@ def in_channel(samples: Samples, channel: str, segment_id: str) -> Samples:
 def find_segments(blocks: Iterable[Samples], origin: float = 0.0) -> Iterator[Segment | LeftOut]:
     """Covers a stream of mono 16 kHz samples with segments and left-out spans, in time order. NaN marks damage."""
     waiting: list[LeftOut] = []
-    for (first, last, kind), samples in _spans(blocks):
+    for (first, last, kind), samples in label_spans(blocks):
         start, end = (round(origin + frame / FRAME_RATE, 3) for frame in (first, last))
         if kind == SPEECH:
             yield from joined(waiting)
@@ -83,7 +92,7 @@ def find_segments(blocks: Iterable[Samples], origin: float = 0.0) -> Iterator[Se
     yield from joined(waiting)
 
 
-def _spans(blocks: Iterable[Samples]) -> Iterator[tuple[Span, Samples]]:
+def label_spans(blocks: Iterable[Samples]) -> Iterator[tuple[Span, Samples]]:
     """Each span of the stream, in frames from its start, with its samples."""
     held, offset = np.empty(0, np.float32), 0
 

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from scipy import ndimage, signal
 
-from feature_pipeline.audio.decoding import IGNORE_BAD_TAGS
+from feature_pipeline.audio.ffmpeg_reader import IGNORE_BAD_TAGS
 from scripts.starter.audio import FRAME, RATE, Wave, frames, read, rms, tightened, write
 from scripts.starter.downloads import run
 

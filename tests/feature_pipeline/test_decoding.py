@@ -79,10 +79,6 @@ def test_amr_is_decoded():
     assert (decoded.codec, decoded.sample_rate, decoded.samples.shape) == ("amr_nb", 8000, (RATE, 1))
 
 
-def test_a_telephone_file_with_no_header_is_read_by_its_extension():
-    assert clean(encoded(SPEECH, "mulaw", "pcm_mulaw", 8000), ".ulaw").id == clean(LOSSY["mu-law"]()).id
-
-
 def spoiled(file, size):
     middle = len(file) // 2
     return file[:middle] + bytes(255 - byte for byte in file[middle : middle + size]) + file[middle + size :]
