@@ -2,9 +2,12 @@
 
 import logging
 import math
+import os
 import socket
 import threading
+from concurrent.futures import wait
 from functools import cache
+from types import ModuleType
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -19,6 +22,8 @@ T = TypeVar("T")
 MAX_TASKS = 1024  # Each task in flight occupies a thread of this process.
 RETRIES = 5
 CONNECT_SECONDS = 5
+JOIN_ATTEMPTS = 3
+CLIENT_PORT = 10001  # Ray's default for ray:// addresses.
 
 
 class RayWorkers:
@@ -28,12 +33,11 @@ class RayWorkers:
     """
 
     def __init__(self, address: str, size: int | None, timeout: float) -> None:
+        # Otherwise a call after the connection is lost would start a new cluster on this machine.
+        os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
         self._ray = ray = import_extra("ray", "ray")
-        _check_reachable(address)
-        try:
-            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise SetupError(f"cannot join the Ray cluster at {address}: {quoted(str(error), 200)}") from error
+        address = _checked_address(address)
+        _join(ray, address)
         # Keep twice as many tasks in flight as there are cores, so that one is waiting whenever another ends.
         self.size = min(MAX_TASKS, size or 2 * max(1, math.ceil(ray.cluster_resources().get("CPU", 0))))
         self._task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_on_node)
@@ -64,33 +68,66 @@ class RayWorkers:
         self._ray.shutdown()
 
     def _run_remotely(self, job: Job[T]) -> T | Skip:
-        task = self._task.remote(job, self._timeout, recipe() | _versions(job.extractor))
+        wanted = recipe() | _versions(job.extractor)
         try:
-            while not self._ray.wait([task], timeout=0.5)[0]:
-                if self._closed:
-                    raise SetupError("the workers were stopped")
-            result: T | Skip = self._ray.get(task)
-        except self._ray.exceptions.RayError as error:
+            # Over ray://, each ray.wait would hold one of the server's 100 threads. A future holds none.
+            future = self._task.remote(job, self._timeout, wanted).future()
+            while not (wait([future], timeout=0.5).done or self._closed):
+                pass
+            if future.done():
+                result: T | Skip = future.result()
+                return result
+        except Exception as error:
             # A bad file can kill only the task's child process. So the cluster is at fault, and no file is skipped.
-            cause = str(getattr(error, "cause", error)).strip().rpartition("\n")[2]
-            raise SetupError(
-                f"the Ray cluster failed: {quoted(cause, 300)}; finished clips are in the cache"
-            ) from error
-        return result
+            raise SetupError(f"the Ray cluster failed: {_last_line(error)}; finished clips are in the cache") from error
+        raise SetupError("the workers were stopped")
 
 
-def _check_reachable(address: str) -> None:
-    """Fail at once on a wrong address, which Ray itself would keep trying for many minutes."""
+def _join(ray: ModuleType, address: str) -> None:
+    """Connect. Ray Client's server forks a process for each client, which now and then dies in gRPC's fork handlers."""
+    for attempts_left in reversed(range(JOIN_ATTEMPTS)):
+        try:
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+            return
+        except Exception as error:  # Ray Client passes on gRPC's errors, and the server's as plain ones.
+            message = f"cannot join the Ray cluster at {address}: {_last_line(error)}"
+            if "Starting Ray client server failed" not in str(error):
+                raise SetupError(message) from error
+            if not attempts_left:
+                raise SetupError(f"{message}; start its head with GRPC_ENABLE_FORK_SUPPORT=0") from error
+            ray.shutdown()
+
+
+def _last_line(error: Exception) -> str:
+    """Ray's errors hold a remote traceback, which ends with the cause."""
+    return quoted(str(getattr(error, "cause", error)).strip().rpartition("\n")[2], 300)
+
+
+def _checked_address(address: str) -> str:
+    """Return the address with its port. Fail at once on a wrong one, which Ray would keep trying for minutes."""
     if address == "auto":
-        return
+        return address
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
-        if not (parts.hostname and parts.port):
-            raise ValueError("write HOST:PORT, ray://HOST:PORT or auto")
-        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+        port = parts.port or (CLIENT_PORT if parts.scheme else None)
+        if parts.scheme not in ("", "ray") or not (parts.hostname and port):
+            raise ValueError("write ray://HOST[:PORT], or on one of its nodes HOST:PORT or auto")
+        socket.create_connection((parts.hostname, port), CONNECT_SECONDS).close()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SetupError(f"cannot reach a Ray cluster at {quoted(address)}: {cause}") from error
+    if not parts.scheme and not _is_a_node():
+        raise SetupError(
+            f"--ray {address} works only on a node of that cluster, and Ray is not running on this machine; "
+            f"from outside, write --ray ray://{address.rpartition(':')[0]}:{CLIENT_PORT}"
+        )
+    return f"ray://{parts.netloc.rstrip(':')}:{port}" if parts.port is None else address
+
+
+def _is_a_node() -> bool:
+    """Whether a raylet runs here. Ray looks for one in the same way, but waits a minute for it."""
+    processes = import_extra("psutil", "ray").process_iter(["name"])  # Ray brings its own copy of psutil.
+    return any(process.info["name"] == "raylet" for process in processes)
 
 
 @cache
