@@ -129,3 +129,10 @@ class Planner(PolicyAgent[PlannerPolicy]):
 
     async def prepare(self, spec: TaskSpec, client: AsyncClient) -> None:
         self.policies[spec.name] = PlannerPolicy(await fit_task_model(spec, client))
+
+    async def play(self, recorder: EpisodeRecorder) -> None:
+        policy = self.policies[recorder.spec.name]
+        while not recorder.done and (case := recorder.observation.case):
+            policy.expect(case)
+            await asyncio.sleep(0)  # The other episodes of the same reply announce their cases meanwhile.
+            await recorder.step(policy.act(case))

@@ -78,7 +78,8 @@ class CallModel:
             p_fake[incomplete] = self.p_fake(np.where(measured, readings[incomplete], np.nan))
         return p_fake
 
-    def outlook(self, readings: Floats) -> Outlook:
+    def outlook(self, readings: Floats, *, with_gains: bool = True) -> Outlook:
+        """The gains take most of the time. Without `with_gains` they are left at 0."""
         posterior, update = self.posterior, self._update(readings)
         by_place = update.ratios.sum(axis=2)
         ratio = by_place.sum(axis=1)
@@ -89,6 +90,8 @@ class CallModel:
             places = (unseen / by_place.shape[1] + (1 - unseen) * by_place) / total[:, None]
         else:
             places = posterior.p_fake(ratio)[:, None].repeat(readings.shape[1], axis=1)
+        if not with_gains:
+            return Outlook(posterior.p_fake(ratio), places, np.zeros(readings.shape))
 
         # A calibrated verdict's expected skill is (2p - 1)^2, so a measurement adds 4 times the variance of p. And p is
         # a linear function of the probability that the call reads like a generator, with this slope.

@@ -62,13 +62,15 @@ class Strategy:
         base[:, 6] = 4 / (segments + 3)
         return Choice(segment, tool, surplus, base[:, _PAIRS[0]] * base[:, _PAIRS[1]])
 
-    def worth(self, choice: Choice, taken: int) -> Floats:
-        """The net skill that going on is expected to add, after `taken` measurements."""
-        return _worth(choice.surplus, choice.features, self.later_worth[taken])
+    def goes_on(self, outlook: Outlook, choice: Choice, taken: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Whether going on is expected to add net skill, in each call, after its `taken` measurements."""
+        weights = np.array(self.later_worth)[np.minimum(taken, MAX_MEASUREMENTS - 1)]
+        may_go_on = (taken < MAX_MEASUREMENTS) & _is_in_doubt(outlook, choice, self.prices)
+        return may_go_on & (_worth(choice.surplus, choice.features, weights) > 0)
 
 
 def _worth(surplus: Floats, features: Floats, weights: Floats) -> Floats:
-    worth: Floats = surplus + np.maximum(features @ weights, 0)
+    worth: Floats = surplus + np.maximum((features * weights).sum(axis=1), 0)
     return worth
 
 
@@ -109,7 +111,7 @@ def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, fir
     for _ in range(MAX_MEASUREMENTS):
         outlook = model.outlook(known)
         choice = strategy.choose(outlook, unmeasured)
-        in_doubt = (choice.surplus > -1) & is_in_doubt(outlook, strategy.prices)
+        in_doubt = _is_in_doubt(outlook, choice, strategy.prices)
         surplus = np.where(in_doubt, choice.surplus, -1)
         steps.append(_Step(first + calls, surplus, choice.features))
         if not in_doubt.any():
@@ -122,7 +124,7 @@ def _play_out(strategy: Strategy, model: CallModel, practice: PracticeCalls, fir
     return steps + [nobody] * (MAX_MEASUREMENTS - len(steps))
 
 
-def is_in_doubt(outlook: Outlook, prices: Floats) -> NDArray[np.bool_]:
-    """False where the gains of all measurements add up to less than half of the lowest price."""
-    in_doubt: NDArray[np.bool_] = outlook.gains.sum(axis=(1, 2)) > 0.5 * prices.min()
+def _is_in_doubt(outlook: Outlook, choice: Choice, prices: Floats) -> NDArray[np.bool_]:
+    """False where nothing is left to measure, or all the gains add up to less than half of the lowest price."""
+    in_doubt: NDArray[np.bool_] = (choice.surplus > -1) & (outlook.gains.sum(axis=(1, 2)) > 0.5 * prices.min())
     return in_doubt

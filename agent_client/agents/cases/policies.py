@@ -1,7 +1,8 @@
 """The reference policies. Each is a deterministic function from `observation.case` to the next action."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from agent_client.agents.cases.beliefs import CallModel, Outlook
 from agent_client.agents.cases.explanation import explain
 from agent_client.agents.cases.fixed_plans import PlanSearch
-from agent_client.agents.cases.planning import Strategy, fit_strategy, is_in_doubt
+from agent_client.agents.cases.planning import Strategy, fit_strategy
 from agent_client.agents.cases.practice import PracticeSampler
 from agent_client.agents.cases.training import TrainingSet
 from voiceenv.cases.fitting import fit_posterior
@@ -21,10 +22,12 @@ Case = Mapping[str, Any]
 Action = dict[str, Any]
 Measurement = tuple[str, int]  # A tool, and a segment counted from 1.
 _Readings = tuple[tuple[str, int, float | None], ...]
+_Position = tuple[str, int, _Readings]  # The channel, the length and the readings so far.
 
 # The numbers of real and of fake practice calls, for each channel and length.
 _FIXED_PAIRS = 4000
 _PLANNER_PAIRS = 150
+_KEPT_DECISIONS = 4096
 # A frontier has the best plans at each of these multiples of the real prices.
 FRONTIER_PRICE_WEIGHTS = (8.0, 3.0, 1.7, 1.0, 0.5, 0.0)
 
@@ -34,6 +37,9 @@ class Belief(NamedTuple):
 
     p_fake: float
     segments: tuple[float, ...]
+
+
+_Decision = Measurement | Belief  # The next measurement, or the belief to stop at.
 
 
 class FixedPlan(NamedTuple):
@@ -76,24 +82,28 @@ class TaskModel:
         measurements = tuple((self.tools[tool], segment) for segment, tools in enumerate(plan, 1) for tool in tools)
         return FixedPlan(measurements, search.price(plan), search.skill(plan))
 
-    def outlook(self, channel: str, length: int, readings: _Readings) -> Outlook:
-        table: Floats = np.full((1, length, len(self.tools)), np.nan)
-        for tool, segment, value in readings:
-            if value is not None:
-                table[0, segment - 1, self.tools.index(tool)] = value
-        return self.channel(channel).outlook(table)
+    def table(self, length: int, calls: Sequence[_Readings]) -> Floats:
+        """(calls, segments, tools), with NaN where a reading was not taken or is unavailable."""
+        table: Floats = np.full((len(calls), length, len(self.tools)), np.nan)
+        for call, readings in enumerate(calls):
+            for tool, segment, value in readings:
+                if value is not None:
+                    table[call, segment - 1, self.tools.index(tool)] = value
+        return table
 
     def belief(self, case: Case) -> Belief:
-        return _belief(self.outlook(case["channel"], case["segments"], _readings(case)))
+        channel, length, readings = _position(case)
+        return _belief(self.channel(channel).outlook(self.table(length, [readings]), with_gains=False), 0)
 
 
-def _readings(case: Case) -> _Readings:
-    return tuple((reading["tool"], reading["segment"], reading["value"]) for reading in case["readings"])
+def _position(case: Case) -> _Position:
+    readings = tuple((reading["tool"], reading["segment"], reading["value"]) for reading in case["readings"])
+    return case["channel"], case["segments"], readings
 
 
-def _belief(outlook: Outlook) -> Belief:
+def _belief(outlook: Outlook, call: int) -> Belief:
     # Rounded, because the last bits of a fit differ between processors.
-    return Belief(round(float(outlook.p_fake[0]), 4), tuple(outlook.places[0].round(4).tolist()))
+    return Belief(round(float(outlook.p_fake[call]), 4), tuple(outlook.places[call].round(4).tolist()))
 
 
 def _measure(tool: str, segment: int) -> Action:
@@ -113,7 +123,7 @@ def _suspect(belief: Belief) -> int:
 
 
 class Policy:
-    """Chooses the next action of a case from what the case shows, and keeps nothing between calls."""
+    """Chooses the next action of a case from what the case shows, whatever it was asked before."""
 
     def act(self, case: Case) -> Action:
         raise NotImplementedError
@@ -201,7 +211,8 @@ class PlannerPolicy(Policy):
     def __init__(self, model: TaskModel) -> None:
         self.model = model
         self._strategy = cache(self._fit_strategy)
-        self._decide = lru_cache(2048)(self._decision)  # Many cases share their first steps.
+        self._decisions: dict[_Position, _Decision] = {}  # Many cases share their first steps.
+        self._expected: list[_Position] = []
         for channel in model.training.voices:
             self._strategy(channel)
 
@@ -215,20 +226,42 @@ class PlannerPolicy(Policy):
     def belief(self, case: Case) -> Belief:
         return self.model.belief(case)
 
-    def _decision(self, channel: str, length: int, readings: _Readings) -> Measurement | Belief:
-        """The next measurement, or the belief to stop at."""
-        outlook, strategy = self.model.outlook(channel, length, readings), self._strategy(channel)
-        if strategy and len(readings) < MAX_MEASUREMENTS and is_in_doubt(outlook, strategy.prices)[0]:
-            unmeasured = np.ones(outlook.gains.shape, bool)
+    def expect(self, case: Case) -> None:
+        """Announce that `act` is about to get this case. Cases that are announced together are decided in batches."""
+        if (position := _position(case)) not in self._decisions:
+            self._expected.append(position)
+
+    def _decision(self, position: _Position) -> _Decision:
+        if position not in self._decisions:
+            groups = defaultdict(list)
+            for channel, length, readings in dict.fromkeys([position, *self._expected]):
+                groups[channel, length].append(readings)
+            self._expected.clear()
+            if len(self._decisions) > _KEPT_DECISIONS:
+                self._decisions.clear()
+            for group, calls in groups.items():
+                self._decisions.update(
+                    zip([(*group, call) for call in calls], self._decide(*group, calls), strict=True)
+                )
+        return self._decisions[position]
+
+    def _decide(self, channel: str, length: int, calls: Sequence[_Readings]) -> Iterator[_Decision]:
+        model, strategy = self.model, self._strategy(channel)
+        outlook = model.channel(channel).outlook(model.table(length, calls))
+        if strategy is None:
+            yield from (_belief(outlook, call) for call in range(len(calls)))
+            return
+        unmeasured = np.ones(outlook.gains.shape, bool)
+        for call, readings in enumerate(calls):
             for tool, segment, _ in readings:
-                unmeasured[0, segment - 1, self.model.tools.index(tool)] = False
-            choice = strategy.choose(outlook, unmeasured)
-            if unmeasured.any() and strategy.worth(choice, len(readings))[0] > 0:
-                return self.model.tools[choice.tool[0]], int(choice.segment[0]) + 1
-        return _belief(outlook)
+                unmeasured[call, segment - 1, model.tools.index(tool)] = False
+        choice = strategy.choose(outlook, unmeasured)
+        goes_on = strategy.goes_on(outlook, choice, np.array([len(readings) for readings in calls]))
+        for call, (tool, segment) in enumerate(zip(choice.tool.tolist(), choice.segment.tolist(), strict=True)):
+            yield (model.tools[tool], segment + 1) if goes_on[call] else _belief(outlook, call)
 
     def act(self, case: Case) -> Action:
-        decision = self._decide(case["channel"], case["segments"], _readings(case))
+        decision = self._decision(_position(case))
         if not isinstance(decision, Belief):
             return _measure(*decision)
         spliced = self.model.training.spliced

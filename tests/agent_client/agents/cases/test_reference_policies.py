@@ -135,8 +135,20 @@ def test_the_planner_starts_an_investigation_whose_first_step_cannot_pay(models)
         replace(training, prices=dict.fromkeys(training.prices, 0.08), voices={"clean": training.voices["clean"]})
     )
     case = {"channel": "clean", "segments": 8, "tools": model.tools, "readings": []}
-    assert model.outlook("clean", 8, ()).gains.max() < 0.08
+    assert model.channel("clean").outlook(model.table(8, [()])).gains.max() < 0.08
     assert PlannerPolicy(model).act(case)["action_type"] == "measure"
+
+
+def test_cases_that_are_decided_together_get_the_actions_that_they_get_alone(game):
+    cases, actions = [], []
+    for episode in game.planner:
+        for taken, action in enumerate([*episode.plan, episode.verdict]):
+            cases.append(episode.case | {"readings": episode.case["readings"][:taken]})
+            actions.append(action)
+    policy = PlannerPolicy(game.model)
+    for case in cases:
+        policy.expect(case)
+    assert [policy.act(case) for case in cases] == actions
 
 
 def test_fitting_again_gives_the_same_actions(case_data, game):
