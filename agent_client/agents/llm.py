@@ -12,6 +12,7 @@ from agent_client.agents.prompts import prompt_hash, system_prompt
 from agent_client.agents.recorder import EpisodeRecorder
 from agent_client.agents.replies.action_parsing import has_words
 from agent_client.agents.replies.dialogue import Dialogue, Turn
+from agent_client.agents.replies.thoughts import without_thoughts
 from agent_client.agents.scripts import scripted_actions
 from agent_client.agents.token_estimates import TokenEstimate, estimate_episode
 from agent_client.agents.usage import Usage
@@ -82,12 +83,12 @@ class Llm(Agent):
         reply = turn.reply
         if turn.actions or reply.malformed:
             return ""
-        unanswered = not (has_words(reply.text) or reply.calls)
         if reply.cut_off:
             chosen = self.llm.max_tokens and Adaptation.NO_TOKEN_LIMIT not in self._client.adaptations
-            if unanswered and not (chosen or any(map(self.llm.extra_body.get, _TOKEN_LIMITS))):
+            answered = has_words(without_thoughts(reply.text)) or reply.calls
+            if not (answered or chosen or any(map(self.llm.extra_body.get, _TOKEN_LIMITS))):
                 return "stopped the model at its own token limit before any answer; set a higher one with --max-tokens"
-        elif unanswered and reply.thinking.strip():
+        elif reply.thinking.strip() and not (has_words(reply.text) or reply.calls):
             return (
                 "sent text only in its reasoning field, where an answer cannot be told from a draft; check the "
                 "server's reasoning parser"

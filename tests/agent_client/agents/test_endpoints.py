@@ -241,6 +241,7 @@ def test_a_delay_is_read_from_the_body_in_each_of_its_forms(body, seconds):
         (with_usage(says(""), prompt_tokens=100, completion_tokens=180), "empty reply"),
         (with_usage(says("[Error] upstream timed out"), prompt_tokens=0, completion_tokens=0), "counted no tokens"),
         (says(None, reasoning_content="Hm, well", finish="length"), "--max-tokens"),
+        (says(f"<think>Perhaps {DRAFT}, but", finish="length"), "--max-tokens"),
         (says("</think>", reasoning_content="It sounds fake."), "reasoning field"),
         (says(FINAL, finish="insufficient_system_resource"), "aborted"),
         (says(None, finish="content_filter: PROHIBITED_CONTENT"), "content filter"),
