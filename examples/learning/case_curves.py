@@ -45,7 +45,7 @@ async def train_and_measure(task: str, seed: int, args: argparse.Namespace) -> R
     async with AsyncClient(data=args.data) as client:
         spec, curve = await client.spec(task), dict[int, float]()
         async for played, network in train(client, spec, args.episodes, seed):
-            if played >= min(2 * max(curve, default=0), args.episodes):
+            if played >= min(3 * max(curve, default=0), args.episodes):
                 curve[played] = (await net_skills(client, spec, network, CURVE_SPLIT, spec.splits[CURVE_SPLIT])).mean()
         return Run(curve, await net_skills(client, spec, network, args.split, spec.splits[args.split]))
 
@@ -64,14 +64,19 @@ async def play_policy(client: AsyncClient, spec: TaskSpec, policy: Policy, split
     return await asyncio.gather(*map(play, range(spec.splits[split])))
 
 
+async def check_splits(args: argparse.Namespace) -> None:
+    async with AsyncClient(data=args.data) as client:
+        for task in TASKS:
+            if missing := {CURVE_SPLIT, args.split} - set((await client.spec(task)).splits):
+                raise SystemExit(f"error: {task} cannot be played on the split {min(missing)}")
+
+
 async def references(args: argparse.Namespace) -> dict[tuple[str, str, str], Infos]:
     """By task, agent and split."""
     results = {}
     async with AsyncClient(data=args.data) as client:
         for task in TASKS:
             spec = await client.spec(task)
-            if missing := {CURVE_SPLIT, args.split} - set(spec.splits):
-                raise SystemExit(f"error: {task} cannot be played on the split {min(missing)}")
             model = await fit_task_model(spec, client)
             for name, policy in (("fixed", FixedPolicy(model)), ("planner", PlannerPolicy(model))):
                 for split in {CURVE_SPLIT, args.split}:
@@ -127,9 +132,10 @@ def main() -> None:
         parser.error("--episodes and --jobs must be at least 1")
     args.out.parent.mkdir(parents=True, exist_ok=True)
 
-    agents = asyncio.run(references(args))
+    asyncio.run(check_splits(args))
     with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
         futures = {run: pool.submit(run_in_process, *run, args) for run in product(TASKS, SEEDS)}
+        agents = asyncio.run(references(args))
         runs = {run: future.result() for run, future in futures.items()}
     print_table(runs, agents, args.split)
     plot(runs, agents).savefig(args.out)

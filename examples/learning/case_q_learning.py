@@ -22,7 +22,7 @@ from voiceenv.specs import TaskSpec
 
 Array = NDArray[Any]
 
-EPISODES = 25_600
+EPISODES = 10_240
 PARALLEL_EPISODES = 256
 UPDATES_PER_ROUND = 24  # After each round of parallel episodes.
 BATCH = 256
