@@ -27,7 +27,7 @@ def results_table(run: Run, results: Sequence[Result], overall: Sequence[Result]
     optional = ["no verdict", "failed", "reused", "tokens", "note"]
     if not any(row["reused"] for row in rows):
         rows = [{name: cell for name, cell in row.items() if name != "played now"} for row in rows]
-    speakers = max(result["speakers"] for result in results)
+    speakers = max(result["speakers"] for result in overall)
     title = f"{dataset}, {settings.split} split" + (f", speakers: {speakers}" if speakers else "")
     parts = [one_line(title), _table(rows, optional), *_usage_table(run)]
     return "\n\n".join([*parts, SUITES[run.game].note])

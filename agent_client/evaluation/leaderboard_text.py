@@ -20,7 +20,7 @@ def board_notes(board: Board) -> list[str]:
     notes = [
         f"{metric_words(board['metric']).capitalize()} is the mean over {', '.join(board['tasks'])}.",
         "Agents are tied where a paired test, adjusted for the number of pairs, cannot tell them apart. "
-        "A rank with = is shared.",
+        "A rank with = is shared, and # only numbers the rows.",
     ]
     if board["longer_runs"]:
         notes.append(f"Only the episodes that all runs share are counted; {', '.join(board['longer_runs'])} had more.")
@@ -43,7 +43,7 @@ def board_rows(board: Board) -> list[dict[str, str]]:
         rows.append(
             {
                 "rank": "-" if rank is None else f"{rank}=" if sharing[rank] > 1 else str(rank),
-                "agent": f"{numbers[result['name']]} {result['name']}",
+                "agent": f"{numbers[result['name']]} {result['name']}" if result["ranked"] else result["name"],
                 metric_words(metric): format_value(metric, result[metric]) + ("" if result["ranked"] else "*"),
                 "95% interval": format_interval(metric, result["interval"]),
                 "tied with": " ".join(numbers[name] for name in result["tied_with"]),

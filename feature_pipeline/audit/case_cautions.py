@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from feature_pipeline.audit.case_summary import FEW_SEGMENTS, MISLEADING_SKILL
 from voiceenv.errors import quoted
 
-MISLEADING_SKILL = -0.1
-FEW_SEGMENTS = 30
 # A tool may have no value for a segment for ordinary reasons. These causes mean that the tool itself is at fault.
 _FAULTS = {
     "raised": ("raised an exception", "Fix the tool"),

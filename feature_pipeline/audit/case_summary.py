@@ -8,6 +8,8 @@ from feature_pipeline.audit.summary import Section, format_accuracy, list_genera
 # Being unavailable predicts the label if the classes' shares differ by this much, and the difference is significant.
 MIN_UNAVAILABLE_GAP = 0.05
 MAX_P_VALUE = 0.01
+MISLEADING_SKILL = -0.1
+FEW_SEGMENTS = 30
 _MAX_GENERATOR_ROWS = 40
 _BLIND_SPOTS = Section(
     "What the audit of the tools cannot see",
@@ -74,7 +76,10 @@ def _segments(cases: Mapping[str, Any]) -> Section:
         (name, str(s["real"]), str(s["fake"]), str(s["speakers"] or "-"), list_generators(s["generators"], trained))
         for name, s in audit["splits"].items()
     ]
-    note = f"{audit['segments_with_copies']:,} segments are an original or a copy of one. No case holds both."
+    note = (
+        f"{audit['segments_with_copies']:,} segments are an original or a copy of one. No case holds both. "
+        f"A split with fewer than {FEW_SEGMENTS} segments of a class is a warning."
+    )
     return Section("Segments", note, rows, ("split", "real", "fake", "speakers", "generators"))
 
 
@@ -108,7 +113,8 @@ def _skill_by_channel(audit: Mapping[str, Any]) -> Section:
     ]
     note = (
         f"One reading of one segment, scored on {audit['tested_on']}: balanced accuracy with a 95% interval, skill, "
-        "and skill with only the generators seen or unseen in train. Skill is 1 when perfect and 0 when guessing."
+        "and skill with only the generators seen or unseen in train. Skill is 1 when perfect and 0 when guessing. "
+        f"A skill below {MISLEADING_SKILL:g}, overall or on the unseen ones, is a warning."
     )
     return Section("Skill of each tool", note, rows, ("tool", "channel", "accuracy", "skill", "seen", "unseen"))
 

@@ -11,7 +11,8 @@ def spending_section(contents: ReportContents) -> list[Markup]:
     run = contents.run
     note = (
         "Higher and further left is better. The grey line is the frontier of the best fixed plans at several budgets, "
-        "which were chosen on train and played on these same cases. An agent above it gains by choosing what to ask."
+        "which were chosen on train and played on these same cases. "
+        "An agent whose whole interval is above it gains by choosing what to ask."
     )
     charts = []
     for task in run.settings.tasks:

@@ -51,7 +51,7 @@ def test_the_table_markdown_and_page_show_the_same_ranks_and_names_as_text(runs,
     (tmp_path / "board.html").write_text(page)
     with open_page(tmp_path / "board.html", 390) as opened:
         assert opened.locator("td[data-label=rank]").all_inner_texts() == ranks
-        assert opened.locator("tbody th").last.inner_text() == f"#5 {MARKUP}"
+        assert opened.locator("tbody th").last.inner_text() == MARKUP
         assert opened.evaluate(OFF_SCREEN) == []
 
 
