@@ -54,6 +54,12 @@ def test_another_client_waits_for_only_a_few_batches_of_a_flood(services, load):
     assert asyncio.run(batches_served_meanwhile(address, method, entry, 300)) < 50
 
 
+@pytest.fixture
+def long_batches(monkeypatch):
+    """No batch is short enough to leave room for another in its turn."""
+    monkeypatch.setattr("voiceenv.rpc.serving.scheduling._JOINING_SECONDS", 0)
+
+
 async def run_batch(scheduler, order, peer, size=1000, until=None):
     await scheduler.start(peer, size)
     order.append(peer)
@@ -64,7 +70,7 @@ async def run_batch(scheduler, order, peer, size=1000, until=None):
         scheduler.finish(peer, size)
 
 
-def test_connections_take_turns_and_a_cancelled_batch_loses_its_own_turn_only():
+def test_connections_take_turns_and_a_cancelled_batch_loses_its_own_turn_only(long_batches):
     async def main():
         scheduler, order = FairScheduler(), []
         batches = [asyncio.ensure_future(run_batch(scheduler, order, peer)) for peer in "aaaaabbcd"]
@@ -76,7 +82,7 @@ def test_connections_take_turns_and_a_cancelled_batch_loses_its_own_turn_only():
     assert asyncio.run(main()) == ("aabcabaa", {})
 
 
-def test_a_connection_with_too_much_waiting_is_refused_and_one_that_waits_for_the_grader_holds_up_no_other():
+def test_too_much_waiting_is_refused_and_waiting_for_the_grader_holds_up_no_other_connection(long_batches):
     async def main():
         scheduler, order, graded = FairScheduler(), [], asyncio.Event()
         size = 2 * MAX_WAITING_BYTES // MAX_WAITING

@@ -18,6 +18,8 @@ MAX_WAITING, MAX_WAITING_BYTES = 64, 4 << 20
 # Its next batch does not start while it has both of these under way, which keeps the queue for the grader short.
 _MAX_STARTED, _MAX_STARTED_BYTES = 4, 256 << 10
 
+# A batch that arrives this soon after a turn began joins it, so that short batches still share a call to the grader.
+_JOINING_SECONDS = 0.005
 _LOOP_ITERATIONS = 4  # It takes this many for an event from gRPC to reach its handler.
 
 # gRPC hands over new calls one at a time, so a flood's calls must be taken in before a later call can even be seen.
@@ -48,7 +50,7 @@ class FairScheduler:
     def __init__(self) -> None:
         self._connections: dict[str, _Connection] = {}  # In the order of their next turns.
         self._busy = False
-        self._worked_seconds = 0.0
+        self._turn_began = self._worked_seconds = 0.0
         self._arrivals = 0
         self._surplus = 0  # How many more batches have arrived than have had a turn, since the last pause ended.
         self.call_was_opened = False  # The interceptor sets it.
@@ -58,8 +60,11 @@ class FairScheduler:
         self._arrivals += 1
         self._surplus += 1
         connection = self._connections.get(peer) or self._connections.setdefault(peer, _Connection())
-        if not (self._busy or connection.waiting) and connection.may_start():
-            return self._begin_turn(connection, size)
+        if not connection.waiting and connection.may_start():
+            if not self._busy:
+                return self._begin_turn(connection, size)
+            if perf_counter() < self._turn_began + _JOINING_SECONDS:
+                return self._count_as_started(connection, size)
         if len(connection.waiting) >= MAX_WAITING and connection.waiting_bytes >= MAX_WAITING_BYTES:
             message = f"this connection has {len(connection.waiting)} batches waiting; send more as they are answered"
             raise UnavailableError(message, "OVERLOADED")
@@ -82,19 +87,22 @@ class FairScheduler:
         elif connection.waiting and not self._busy:
             self._next_turn()
 
-    def _begin_turn(self, connection: _Connection, size: int) -> None:
+    def _count_as_started(self, connection: _Connection, size: int) -> None:
         connection.started += 1
         connection.started_bytes += size
-        self._busy = True
         self._surplus -= 1
-        asyncio.get_running_loop().call_soon(self._end_turn, perf_counter(), _LOOP_ITERATIONS)
 
-    def _end_turn(self, began: float, iterations: int) -> None:
+    def _begin_turn(self, connection: _Connection, size: int) -> None:
+        self._count_as_started(connection, size)
+        self._busy, self._turn_began = True, perf_counter()
+        asyncio.get_running_loop().call_soon(self._end_turn, _LOOP_ITERATIONS)
+
+    def _end_turn(self, iterations: int) -> None:
         if iterations > 1:
-            asyncio.get_running_loop().call_soon(self._end_turn, began, iterations - 1)
+            asyncio.get_running_loop().call_soon(self._end_turn, iterations - 1)
             return
         now = perf_counter()
-        self._worked_seconds += now - began
+        self._worked_seconds += now - self._turn_began
         if self._worked_seconds >= _WORK_SECONDS:
             silence, self._worked_seconds = min(_SILENCE_SHARE * self._worked_seconds, _LONGEST_SILENCE_SECONDS), 0
             if self.call_was_opened:
