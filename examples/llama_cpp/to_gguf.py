@@ -24,7 +24,7 @@ def convert(folder: Path, out: Path) -> None:
     writer.add_head_count(heads["q_proj"])
     writer.add_head_count_kv(heads["k_proj"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_freq_base(config.get("rope_parameters", config)["rope_theta"])  # Transformers 5 nests it.
 
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     special = {token["content"] for token in tokenizer["added_tokens"]}

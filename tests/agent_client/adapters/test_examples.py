@@ -38,13 +38,14 @@ def test_rewards_alone_teach_detection(example, data, monkeypatch):
         patch.setattr(EpisodeBatch, "outcome", lambda *_: {})  # No label is there to read, nor anything of the clip.
         policy = trained(example, "clean_detection", "skill", 8000, 0, data=data)
     trial = example.evaluate(policy, "clean_detection", data=data)
-    sample = ClusteredSample(trial.truth.astype(int).tolist(), [speaker_of(clip, clip["id"]) for clip in trial.clips])
+    speakers = [speaker_of(clip, clip["id"]) for clip in trial.clips]
+    sample = ClusteredSample(trial.truth.astype(int).tolist(), speakers)
     skill, low, _ = sample.mean(trial.skill)
 
     done = run_voiceenv("eval", "--agent=learned", "--task=clean_detection", "--data", data, "--json")
     results = json.loads(done.stdout)["results"]
     (learned,) = (row for row in results if row["agent"] == "learned")
-    assert (len(trial.skill), sample.speakers) == (learned["episodes"], learned["speakers"])
+    assert (len(trial.skill), len(set(speakers))) == (learned["episodes"], learned["speakers"])
     assert low > 0
     assert skill >= 0.8 * learned["skill"]
 
