@@ -44,7 +44,7 @@ class App:
         sessions = Sessions(settings.max_sessions, settings.session_seconds)
         mcp, self._agents = Mcp(env, sessions), ReferenceAgents(env, upstream)
         self._detect = DetectRoute(settings.detector)
-        public = [*discovery_routes(env), *dashboard_routes(settings.origins)]
+        public = [*discovery_routes(env), *dashboard_routes(settings.origins, settings.default_task)]
         routes = [
             *PlainHttp(env, upstream).routes(),
             Route("/mcp", mcp.serve, methods=["POST", "DELETE"]),

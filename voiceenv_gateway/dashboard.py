@@ -7,15 +7,19 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from voiceenv.detect_limits import MAX_AUDIO_BYTES
+from voiceenv.games import DEFAULT_TASK
+from voiceenv_gateway.responses import json_response
+
 _FOLDER = Path(__file__).with_name("web")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; require-trusted-types-for 'script'; frame-ancestors 'self' https://huggingface.co"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; media-src blob:; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; frame-ancestors 'self' https://huggingface.co"
 )
 
 
-def dashboard_routes(origins: Sequence[str]) -> list[Route]:
+def dashboard_routes(origins: Sequence[str], default_task: str = DEFAULT_TASK) -> list[Route]:
     """The page and its files. A Hugging Face Space and the sites in `origins` may show the page in a frame."""
     headers = {"Content-Security-Policy": " ".join([_POLICY, *origins]), "Referrer-Policy": "same-origin"}
 
@@ -30,9 +34,17 @@ def dashboard_routes(origins: Sequence[str]) -> list[Route]:
     async def without_slash(request: Request) -> Response:
         return RedirectResponse(f"../web?{request.url.query}".rstrip("?"))
 
+    async def settings(_: Request) -> Response:
+        """`opens_with` is null unless the operator chose a task. The page then opens with a case, if there is one."""
+        opens_with = None if default_task == DEFAULT_TASK else default_task
+        return json_response(
+            {"default_task": default_task, "opens_with": opens_with, "max_audio_bytes": MAX_AUDIO_BYTES}
+        )
+
     assets = [file for file in sorted(_FOLDER.rglob("*")) if file.suffix in _MEDIA_TYPES]
     return [
         *(file_route(path, _FOLDER / "index.html", "text/html") for path in ("/", "/web")),
         *(file_route(f"/web/{f.relative_to(_FOLDER).as_posix()}", f, _MEDIA_TYPES[f.suffix]) for f in assets),
         Route("/web/", without_slash),
+        Route("/web/settings", settings),
     ]

@@ -21,6 +21,7 @@ from voiceenv_gateway.responses import json_response
 PATH = "/detect"
 OWN_DEADLINE = "own_deadline"  # While this key of a request's scope is true, its connection does not count as stalled.
 DEADLINE_SECONDS = 1800  # To send a recording, wait for a turn and be judged.
+_DESCRIBE_SECONDS = 10
 _SERVICE = pb.DESCRIPTOR.services_by_name["DetectService"].full_name
 _NUMBERS = ("prior", "false_alarms")
 
@@ -60,11 +61,26 @@ class DetectRoute:
         self._channel: Any = None
 
     def routes(self) -> list[Route]:
-        return [Route(PATH, self._serve, methods=["POST"])]
+        return [Route(PATH, self._serve, methods=["POST"]), Route("/web/detector", self._describe)]
 
     async def close(self) -> None:
         if self._channel:
             await self._channel.close()
+
+    async def _describe(self, _: Request) -> Response:
+        """Tells the dashboard whether a recording can be judged now: "absent", "down", "not_ready" or "up"."""
+        if not self._endpoint:
+            return json_response({"state": "absent"})
+        self._channel = self._channel or self._endpoint.open(grpc.aio)
+        method = self._channel.unary_unary(f"/{_SERVICE}/DescribeDetector")
+        try:
+            reply = await method(b"", timeout=_DESCRIBE_SECONDS, metadata=self._endpoint.metadata)
+        except grpc.RpcError as failure:
+            error = _explain(self._endpoint, failure)
+            return json_response(
+                {"state": "down" if error.reason == "UNAVAILABLE" else "not_ready", "cause": str(error)}
+            )
+        return json_response({"state": "up", **plain(pb.DescribeDetectorResponse.FromString(reply))})
 
     async def _serve(self, request: Request) -> Response:
         if not self._endpoint:

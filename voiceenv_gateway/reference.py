@@ -1,43 +1,41 @@
-"""Runs the classic reference agents for the dashboard. These routes are not a public interface."""
+"""The routes by which the dashboard watches the reference agents. They are not a public interface.
+
+Fitting an agent takes seconds of CPU, most of them holding the GIL. So the agents run in a child process, which is
+started when the dashboard first asks for one.
+"""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable
-from statistics import fmean
-from typing import TYPE_CHECKING, Any, TypeVar
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from itertools import count
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agent_client.async_client import AsyncClient
-from voiceenv.errors import RequestError, unknown
-from voiceenv.games import CLASSIC
-from voiceenv.specs import TaskSpec
-from voiceenv_gateway.documents import JsonObject
+from voiceenv.errors import UnavailableError
+from voiceenv.rpc.endpoints import Endpoint
+from voiceenv.rpc.wire import error_from_wire
+from voiceenv.v1.error_pb2 import Error
+from voiceenv_gateway.documents import JsonObject, write_json
 from voiceenv_gateway.json_env import JsonEnv
 from voiceenv_gateway.responses import json_response
 from voiceenv_gateway.upstream import Upstream, own_token
 
-if TYPE_CHECKING:  # The agents load NumPy, so they are imported only when the dashboard asks for one.
-    from agent_client.agents.base import Agent
-    from agent_client.agents.recorder import EpisodeRecorder
-
-T = TypeVar("T")
-
-MAX_EPISODES = 300  # For one agent's results on one task.
-_KEPT = 96  # The cache has room for every task's fitted agents and results, on four versions of the dataset.
+ANSWER_SECONDS = 10  # After this long the reply is 202, the work goes on, and the page asks again.
+_MAX_LINE_BYTES = 1 << 20
 
 
 class ReferenceAgents:
-    """Fits each agent when it is first asked for, and caches the fits and their results."""
+    """Checks each request against the env service, and passes it on to the child process."""
 
     def __init__(self, env: JsonEnv, upstream: Upstream) -> None:
         self._env, self._upstream = env, upstream
-        target = upstream.endpoint
-        ca_file = target.ca_file if target.target.startswith("grpcs://") else None
-        # The agents have a client of their own, so that players never queue behind the episodes of a fit.
-        self._client = AsyncClient(target.target, token=target.token, ca_file=ca_file)
-        self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
+        self._worker: _Worker | None = None
 
     def routes(self) -> list[Route]:
         return [Route("/web/agent/actions", self._actions), Route("/web/agent/results", self._results)]
@@ -45,85 +43,86 @@ class ReferenceAgents:
     async def _actions(self, request: Request) -> Response:
         """Return what an agent does in one episode, for the page to replay."""
         reset = dict(request.query_params)
-        name = reset.pop("agent", "")
+        agent = reset.pop("agent", "")
         start = await self._env.reset(reset)
-        setup = start.transition.setup
-        spec = await self._spec(start.observation.task_name, setup.dataset_fingerprint)
-        with own_token():
-            recorder = await self._play(await self._fitted(name, spec), spec, setup.split, setup.seed)
-        return json_response({"actions": [step["action"] for step in recorder.steps]})
+        setup = start.setup
+        episode = {"agent": agent, "split": setup.split, "seed": setup.seed}
+        return await self._ask(start.observation.task_name, setup.dataset_fingerprint, episode)
 
     async def _results(self, request: Request) -> Response:
         """Return the mean results of each reference agent on one task."""
-        spec = await self._spec(request.query_params.get("task_name", ""))
-        with own_token():
-            return json_response(await self._once(spec, lambda: self._evaluate(spec)))
+        spec = await self._upstream.spec(request.query_params.get("task_name", ""))
+        return await self._ask(spec.name, spec.dataset_fingerprint, None)
 
-    async def _spec(self, task_name: str, fingerprint: str = "") -> TaskSpec:
-        """Return a classic task's spec. It is asked for with the visitor's token, so that a wrong one is rejected."""
-        described = await self._upstream.describe(fingerprint=fingerprint)
-        specs = {spec.name: spec for spec in described.task_specs if spec.game == CLASSIC}
-        if task_name not in specs:
-            raise RequestError(unknown("task", task_name, specs), field="task_name")
-        return TaskSpec.from_message(specs[task_name])
-
-    async def _evaluate(self, spec: TaskSpec) -> JsonObject:
-        split = "test" if "test" in spec.splits else "train"
-        seeds, agents = range(min(spec.splits.get(split, 0), MAX_EPISODES) or 1), {}
-        for name in _catalogue():
-            agent = await self._fitted(name, spec)
-            recorders = await asyncio.gather(*(self._play(agent, spec, split, seed) for seed in seeds))
-            agents[name] = _means([recorder.info for recorder in recorders])
-        return {"split": split, "episodes": len(seeds), "agents": agents}
-
-    async def _fitted(self, name: str, spec: TaskSpec) -> "Agent":
-        if name not in _catalogue():
-            raise RequestError(unknown("agent", name, _catalogue()), field="agent")
-
-        async def fit() -> "Agent":
-            agent = _catalogue()[name]()
-            await agent.prepare(spec, self._client)
-            return agent
-
-        return await self._once((name, spec), fit)
-
-    async def _play(self, agent: "Agent", spec: TaskSpec, split: str, seed: int) -> "EpisodeRecorder":
-        from agent_client.agents.recorder import EpisodeRecorder
-
-        episode = await self._client.reset(spec.name, seed=seed, split=split, fingerprint=spec.dataset_fingerprint)
-        await agent.play(recorder := EpisodeRecorder(episode, spec, keep_text=False))
-        return recorder
-
-    async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Run `work` once for all visitors. It goes on if a visitor leaves, and is run again only if it failed."""
-        job = self._jobs.pop(key, None)
-        if job is None or (job.done() and job.exception()):
-            job = asyncio.create_task(work())
-        self._jobs[key] = job
-        if len(self._jobs) > _KEPT:
-            del self._jobs[next(iter(self._jobs))]
-        result: T = await asyncio.shield(job)
-        return result
+    async def _ask(self, task_name: str, fingerprint: str, episode: JsonObject | None) -> Response:
+        if not (self._worker and self._worker.is_running):
+            self._worker = _Worker(self._upstream.endpoint)
+        question = {"task_name": task_name, "fingerprint": fingerprint, "episode": episode}
+        try:
+            with own_token():
+                return json_response(await asyncio.wait_for(self._worker.ask(question), ANSWER_SECONDS))
+        except asyncio.TimeoutError:
+            return json_response({"pending": True}, 202)
 
     async def close(self) -> None:
-        for job in self._jobs.values():
-            job.cancel()
-        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
-        await self._client.close()
+        if self._worker:
+            await self._worker.close()
 
 
-def _catalogue() -> dict[str, type["Agent"]]:
-    from agent_client.agents.catalogue import reference_agents
+class _Worker:
+    """A process that runs reference_worker.py. Questions and answers are lines of JSON, matched by their `id`."""
 
-    return reference_agents(CLASSIC)
+    def __init__(self, target: Endpoint) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "voiceenv_gateway.reference_worker"],
+                stdin=theirs,  # It exits when this closes, even if the gateway was killed.
+                stdout=subprocess.DEVNULL,
+                env={**os.environ, "PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C is for the gateway, which then stops it.
+            )
+        ca_file = os.fspath(target.ca_file) if target.ca_file and target.target.startswith("grpcs://") else None
+        ours.sendall(f"{write_json({'target': target.target, 'token': target.token, 'ca_file': ca_file})}\n".encode())
+        self._ids = count()
+        self._waiting: dict[int, asyncio.Future[JsonObject]] = {}
+        self._streams = asyncio.ensure_future(asyncio.open_connection(sock=ours, limit=_MAX_LINE_BYTES))
+        self._reading = asyncio.create_task(self._read_answers())
 
+    @property
+    def is_running(self) -> bool:
+        return not self._reading.done()
 
-def _means(infos: list[JsonObject]) -> JsonObject:
-    return {
-        "skill": fmean(info["skill"] for info in infos),
-        "score": fmean(info["score"] for info in infos),
-        "accuracy": fmean(info["correct"] for info in infos),
-        "components": {
-            name: fmean(info["grader_breakdown"][name] for info in infos) for name in infos[0]["grader_breakdown"]
-        },
-    }
+    async def ask(self, question: JsonObject) -> JsonObject:
+        number = next(self._ids)
+        self._waiting[number] = future = asyncio.get_running_loop().create_future()
+        try:
+            _, writer = await asyncio.shield(self._streams)
+            if not writer.is_closing():
+                writer.write(f"{write_json({'id': number, **question})}\n".encode())
+            await asyncio.wait([future, self._reading], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self._waiting[number]
+        if not future.done():
+            raise UnavailableError("the reference agents' process stopped; the next request starts another")
+        if "error" in future.result():
+            raise error_from_wire(Error(**future.result()["error"]))
+        answer: JsonObject = future.result()["answer"]
+        return answer
+
+    async def _read_answers(self) -> None:
+        reader, writer = await asyncio.shield(self._streams)
+        try:
+            with suppress(ConnectionError):
+                while (line := await reader.readline()).endswith(b"\n"):
+                    message = json.loads(line)
+                    if future := self._waiting.get(message["id"]):
+                        future.set_result(message)
+        finally:
+            writer.close()
+            self._process.kill()
+            await asyncio.to_thread(self._process.wait)
+
+    async def close(self) -> None:
+        self._process.kill()
+        await self._reading

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.gateway.browsers import both_browsers, chromium, chromium_driver, either_browser, firefox, firefox_driver  # noqa: F401
 from tests.gateway.callers import Gateway, case_gateway, gateway  # noqa: F401
 
 

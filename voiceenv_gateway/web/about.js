@@ -2,10 +2,11 @@
 
 import { byId, html, replace } from "./dom.js";
 
-export function showAbout({ dataset, rules_version, actions }) {
+export function showAbout({ dataset, rules_version, actions, task_specs }) {
   const base = new URL(".", location.href).href.replace(/\/$/, "");
+  const cases = task_specs.find((spec) => spec.case);
   const ways = {
-    Python: `VoiceAuthenticityEnv("clean_detection", target="${base}")`,
+    Python: `VoiceAuthenticityEnv("${(cases ?? task_specs[0]).name}", target="${base}")`,
     curl: `curl -c jar -X POST ${base}/reset\ncurl -b jar -c jar ${base}/step -d '{"action_type": "${actions[0].name}"}'`,
     OpenEnv: `GenericEnvClient(base_url="${base}")`,
     MCP: `${base}/mcp`,
@@ -18,12 +19,19 @@ export function showAbout({ dataset, rules_version, actions }) {
   );
   replace(
     byId("dataset"),
+    cases &&
+      html(
+        "p",
+        {},
+        html("b", {}, `Case set ${cases.dataset_name}`),
+        ` (${cases.dataset_fingerprint}, rules version ${cases.rules_version}): ${cases.dataset_description}`,
+      ),
     html(
       "p",
       {},
-      html("b", {}, `Dataset ${dataset.name}`),
+      html("b", {}, `Classic dataset ${dataset.name}`),
       ` (${dataset.fingerprint}): ${splits.join("; ")}. ${dataset.description}`,
     ),
-    html("p", {}, `The charts draw each class from the train split. Rules version ${rules_version}.`),
+    html("p", {}, `The classic charts draw each class from the train split. Rules version ${rules_version}.`),
   );
 }

@@ -4,11 +4,11 @@ import { html, svg } from "./dom.js";
 import { SIDES, brief, signed } from "./words.js";
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
-const across = (share) => `${(100 * share).toFixed(2)}%`;
+export const across = (share) => `${(100 * share).toFixed(2)}%`;
 const range = (count) => [...Array(count).keys()];
 
 /** Stretches shapes drawn 100 wide over the whole chart. */
-const stretched = (height, ...shapes) =>
+export const stretched = (height, ...shapes) =>
   svg("svg", { viewBox: `0 0 100 ${height}`, height, preserveAspectRatio: "none" }, shapes);
 
 function quantile(levels, quantiles, level) {

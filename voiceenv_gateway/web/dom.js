@@ -32,5 +32,9 @@ export const enable = (button, enabled) => button.setAttribute("aria-disabled", 
 
 export const isEnabled = (button) => button.getAttribute("aria-disabled") !== "true";
 
-export const segment = (name, value, text) =>
-  html("label", {}, html("input", { type: "radio", name, value }), html("span", {}, text));
+/** One choice of a segmented control. `label` is for a screen reader, where `text` would say too little. */
+export const radio = (name, value, text, label = text) =>
+  html("label", {}, html("input", { type: "radio", name, value, "aria-label": label }), html("span", {}, text));
+
+/** Text in which what stands between backticks is set as code. */
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));

@@ -4,34 +4,42 @@ import { VERDICT } from "./words.js";
 
 const SETUP = ["task_name", "seed", "split", "reward_mode", "dataset_fingerprint"];
 
-export function writeLink({ setup, agent, steps }) {
+/** A measurement is written as measure:TOOL:SEGMENT, and any other action as its type. */
+const actionWord = ({ action_type, tool, segment }) => (tool ? `${action_type}:${tool}:${segment}` : action_type);
+
+export function writeLink({ setup, agent, actions }) {
   const url = new URL(location.pathname, location.origin);
   const query = new URLSearchParams(setup);
   if (agent) query.set("agent", agent);
-  if (steps.length) query.set("actions", steps.map(({ action }) => action.action_type).join(" "));
-  const last = steps.at(-1)?.action;
+  if (actions.length) query.set("actions", actions.map(actionWord).join(" "));
+  const last = actions.at(-1);
   if (!agent && last?.action_type === VERDICT) {
-    query.set("label", last.label);
-    query.set("confidence", last.confidence);
+    for (const name of ["label", "confidence", "segment"]) if (last[name] != null) query.set(name, last[name]);
     // This goes after the #, where no server limits the length of an address.
     if (last.reasoning) url.hash = new URLSearchParams({ reasoning: last.reasoning });
   }
-  url.search = query;
+  url.search = query.toString().replaceAll("%3A", ":");
   return url.href;
 }
 
+// A value that is not a number is passed on unchanged, so that the service rejects it and names the field.
+const number = (text) => (text?.trim() && isFinite(text) ? Number(text) : text);
+
 export function readLink() {
   const query = new URLSearchParams(location.search);
-  // A value that is not a number is passed on unchanged, so that the service rejects it and names the field.
-  const number = (name) => (query.get(name)?.trim() && isFinite(query.get(name)) ? +query.get(name) : query.get(name));
-  const reasoning = new URLSearchParams(location.hash.slice(1)).get("reasoning") ?? "";
-  const verdict = { label: number("label"), confidence: number("confidence"), reasoning };
+  const verdict = {
+    label: number(query.get("label")),
+    confidence: number(query.get("confidence")),
+    reasoning: new URLSearchParams(location.hash.slice(1)).get("reasoning") ?? "",
+    ...(query.has("segment") && { segment: number(query.get("segment")) }),
+  };
+  function readAction(word) {
+    const [action_type, tool, segment] = word.split(":");
+    return { action_type, ...(tool && { tool, segment: number(segment) }), ...(action_type === VERDICT && verdict) };
+  }
   return {
     choice: Object.fromEntries([...query].filter(([name]) => SETUP.includes(name))),
     agent: query.get("agent") ?? "",
-    actions: (query.get("actions") ?? "")
-      .split(" ")
-      .filter(Boolean)
-      .map((type) => ({ action_type: type, ...(type === VERDICT && verdict) })),
+    actions: (query.get("actions") ?? "").split(" ").filter(Boolean).map(readAction),
   };
 }

@@ -1,36 +1,78 @@
-// Opens the page once the env service can describe the game.
+// Shows the view that the address names: an episode, or the check of a recording.
 
 import { showAbout } from "./about.js";
 import { get } from "./api.js";
+import { RecordingCheck } from "./check/check.js";
 import { byId } from "./dom.js";
 import { Investigation } from "./investigation.js";
-import { readLink } from "./link.js";
-import { attempt, isLocked, onUnlock, watchServices } from "./status.js";
-import { taskCards } from "./tasks.js";
+import { recall } from "./memory.js";
+import { explain, showActivity, showProblem, watchServices, withRetries } from "./status.js";
+import { showTasks } from "./tasks.js";
 
-let opening = false;
-let fetchResults;
+const VIEWS = ["play", "check"];
+const check = new RecordingCheck(goTo);
+let investigation;
+let loading;
 
-async function open() {
-  if (opening || isLocked()) return;
-  opening = true;
-  let game;
-  if (!(await attempt(async () => (game = await get("describe", { include_distributions: true }))))) {
-    opening = false;
-    return;
+const currentView = () => (new URLSearchParams(location.search).get("view") === "check" ? "check" : "play");
+
+/** Builds the play view once the env service can describe its tasks. */
+async function loadGame() {
+  const request = () => Promise.all([get("describe", { include_distributions: true }), get("web/settings")]);
+  const onOutage = () => currentView() === "play" && showActivity("The episode opens when the service is back.");
+  try {
+    const [description, settings] = await withRetries(request, null, onOutage);
+    investigation = new Investigation(description, settings);
+    showTasks(description, (name) => investigation.playNew(name));
+    showAbout(description);
+    if (currentView() === "play") await investigation.openAddress();
+    byId("game").hidden = false;
+  } catch (error) {
+    if (currentView() === "play") {
+      showActivity();
+      showProblem(explain(error), true);
+    }
+    setTimeout(() => (loading = loadGame()), 3000); // The operator may yet mend the setup.
   }
-  const investigation = new Investigation(game);
-  fetchResults = taskCards(game, (name) => investigation.goTo(name));
-  showAbout(game);
-  addEventListener("hashchange", () => investigation.start(readLink()));
-
-  // Visitors get clips that the charts and the agents were not fitted on.
-  const link = readLink();
-  const heldOut = game.dataset.splits.some(({ name, pass_length }) => name === "test" && pass_length);
-  if (heldOut && !link.choice.seed) link.choice.split ??= "test";
-  await investigation.start(link);
-  byId("game").hidden = false;
 }
 
-onUnlock(open);
-watchServices(({ grader }) => (fetchResults ? grader === "up" && fetchResults() : open()));
+function showAddress() {
+  const view = currentView();
+  document.body.dataset.view = view;
+  for (const name of VIEWS) {
+    byId(name).hidden = name !== view;
+    byId(`to-${name}`).setAttribute("aria-current", name === view ? "page" : "false");
+  }
+  for (const player of document.querySelectorAll("audio")) player.pause();
+  investigation?.leave();
+  check.leave();
+  if (view === "check") check.openAddress();
+  else if (investigation) investigation.openAddress();
+  else {
+    showActivity("Loading the tasks…");
+    loading ??= loadGame();
+  }
+}
+
+function goTo(link, state = null) {
+  history.pushState(state, "", link);
+  showAddress();
+}
+
+// Each tab leads back to where its view was left.
+for (const name of VIEWS) {
+  byId(`to-${name}`).onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    const { link = event.currentTarget.href, state } = recall(name);
+    if (name !== currentView()) goTo(link, state);
+  };
+}
+
+// A held key would press a button many times, and spend a step each time.
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && event.target.tagName !== "TEXTAREA") event.preventDefault();
+});
+addEventListener("popstate", showAddress);
+watchServices();
+showAddress();

@@ -1,15 +1,15 @@
 // The row of controls that chooses an episode.
 
-import { byId, html, replace, segment } from "./dom.js";
-import { AGENTS, taskTitle } from "./words.js";
+import { byId, html, radio, replace } from "./dom.js";
+import { specOf } from "./episode.js";
+import { AGENTS, GAME_TITLES, taskTitle } from "./words.js";
 
 const form = byId("setup");
 const fields = form.elements;
+const option = (value, title = value) => html("option", { value }, title);
 
-function chosen(keepSeed) {
-  const { agent = "", seed, ...choice } = Object.fromEntries(new FormData(form));
-  return { choice: keepSeed && seed.trim() ? { ...choice, seed: seed.trim() } : choice, agent };
-}
+/** Visitors get episodes that the charts and the agents were not fitted on. */
+export const defaultSplit = (spec) => (spec.splits.find(({ name }) => name === "test") ?? spec.splits[0])?.name;
 
 async function copyLink() {
   const button = byId("copy-link");
@@ -24,41 +24,67 @@ async function copyLink() {
   }
 }
 
-/** `start` is called with each new choice. Returns the function that starts another clip, or another task. */
-export function setupControls(game, start) {
-  const options = (values, title = String) => values.map((value) => html("option", { value }, title(value)));
-  const playable = game.dataset.splits.filter((split) => split.pass_length).map((split) => split.name);
-  replace(
-    fields.task_name,
-    options(
-      game.tasks.map((task) => task.name),
-      taskTitle,
-    ),
-  );
-  replace(fields.split, options(playable));
-  replace(fields.reward_mode, options(game.reward_modes));
-  replace(
-    byId("players"),
-    segment("agent", "", "You"),
-    Object.keys(AGENTS).map((name) => segment("agent", name, name)),
-  );
-  fields.agent[0].checked = true;
-
-  function newClip(taskName) {
-    if (taskName) fields.task_name.value = taskName;
-    return start(chosen(false));
-  }
-  form.onchange = ({ target }) => target !== fields.seed && start(chosen(true));
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    start(chosen(true));
-  };
-  byId("new-clip").onclick = () => newClip();
-  byId("copy-link").onclick = copyLink;
-  return newClip;
+/** Rebuilds a control only if its choices differ, so that it keeps the keyboard's focus. */
+function offer(control, values, build) {
+  if (control.dataset.offered !== values.join()) replace(control, values.map(build));
+  control.dataset.offered = values.join();
 }
 
-export function showSetup({ setup, agent }) {
-  for (const name of ["task_name", "split", "reward_mode", "seed"]) fields[name].value = setup[name];
-  for (const radio of fields.agent) radio.checked = radio.value === agent;
+export class SetupControls {
+  #description;
+
+  /** `onChange` is called when the task, player, split or reward mode is changed. */
+  constructor(description, { onChange, onRestart, onNew }) {
+    this.#description = description;
+    form.onchange = ({ target }) => target.name && target !== fields.seed && onChange();
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      onRestart();
+    };
+    byId("new-clip").onclick = () => onNew();
+    byId("copy-link").onclick = copyLink;
+  }
+
+  /** The controls as a request. A split, mode or agent that the task lacks gives way to one that it has. */
+  read(taskName = fields.task_name.value) {
+    const spec = specOf(this.#description, taskName);
+    const { agent = "", seed, split, reward_mode } = Object.fromEntries(new FormData(form));
+    const choice = {
+      task_name: taskName,
+      split: spec.splits.some(({ name }) => name === split) ? split : defaultSplit(spec),
+      reward_mode: spec.reward_modes.includes(reward_mode) ? reward_mode : spec.reward_modes[0],
+      ...(seed.trim() && { seed: seed.trim() }),
+    };
+    return { choice, agent: Object.hasOwn(AGENTS[spec.game], agent) ? agent : "", game: spec.game };
+  }
+
+  /** Shows a setup, which may be a link's and so incomplete or wrong. */
+  show(setup, agent, description = this.#description) {
+    this.#description = description;
+    const specs = description.task_specs;
+    const spec = specOf(description, setup.task_name) ?? specs[0];
+    const group = ([game, label]) => {
+      const options = specs.filter((task) => task.game === game).map(({ name }) => option(name, taskTitle(name)));
+      return options.length > 0 && html("optgroup", { label }, options);
+    };
+    const tasks = specs.map(({ name }) => name).join();
+    if (fields.task_name.dataset.offered !== tasks) replace(fields.task_name, Object.entries(GAME_TITLES).map(group));
+    fields.task_name.dataset.offered = tasks;
+    const splits = spec.splits.map(({ name }) => name);
+    const players = ["", ...Object.keys(AGENTS[spec.game])];
+    offer(fields.split, splits, (name) => option(name));
+    offer(fields.reward_mode, spec.reward_modes, (name) => option(name));
+    offer(byId("players"), players, (name) => radio("agent", name, name || "You"));
+
+    const choose = (control, values, wanted, otherwise) =>
+      (control.value = values.includes(wanted) ? wanted : otherwise);
+    fields.task_name.value = spec.name;
+    choose(fields.split, splits, setup.split ?? "train", splits[0]);
+    choose(fields.reward_mode, spec.reward_modes, setup.reward_mode, spec.reward_modes[0]);
+    for (const player of fields.agent) player.checked = player.value === (players.includes(agent) ? agent : "");
+    fields.seed.value = setup.seed ?? "";
+    byId("new-clip").textContent = spec.case ? "New case" : "New clip";
+    byId("link-field").hidden = true;
+    document.body.dataset.game = spec.game;
+  }
 }

@@ -1,67 +1,112 @@
-// Says what is wrong: a service that is down, a missing token, a refused request.
+// Says what the page is waiting for and what is wrong: a service that is down, a missing token, a refused request.
 
-import { Refusal, get, setToken } from "./api.js";
+import { Refusal, call, setToken } from "./api.js";
 import { byId, say } from "./dom.js";
-import { capital, spaced } from "./words.js";
+import { sentence, spaced } from "./words.js";
 
-const POLL_MS = 4000;
+const POLL_MS = { healthy: 4000, unhealthy: 1000 };
+const LONGEST_RETRY_MS = 3000;
+
+let pollNow = () => {};
+let problemEndsWithOutage = false;
+let unlocking;
 let tokenGiven = false;
 
-function outage({ env, grader, cause }) {
-  if (!env) return "The gateway does not answer. This page keeps trying.";
-  if (env === "down") return "The env service is down. Your episode is kept, and goes on when it is back.";
-  if (env !== "up") return `The env service is not ready${cause ? `: ${cause}` : ""}.`;
-  return grader === "up"
-    ? ""
-    : "The grader is down. You can gather evidence, but a verdict must wait until it is back.";
+export const sleep = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+function outage({ env, grader }) {
+  if (!env) return "The gateway does not answer. Nothing is lost.";
+  if (env === "down") return "The env service is down. Nothing is lost.";
+  if (env !== "up") return "The env service is not ready. Nothing is lost.";
+  return grader === "up" ? "" : "The grader is down, so a verdict must wait.";
 }
 
-/** Polls for as long as the page is open, and calls `whenUp` each time that the env service is found up. */
-export async function watchServices(whenUp) {
+function showHealth(health) {
+  for (const service of ["env", "grader"]) {
+    const item = byId(`service-${service}`);
+    item.dataset.state = health[service] ?? "unknown";
+    item.lastElementChild.textContent = spaced(item.dataset.state);
+  }
+  const message = outage(health);
+  byId("outage").hidden = !message;
+  byId("outage").classList.toggle("affects-play-only", Boolean(health.env));
+  say(byId("outage-message"), message);
+  say(byId("outage-cause"), health.cause ? sentence(health.cause) : "");
+  byId("outage-details").hidden = !health.cause;
+  if (!message && problemEndsWithOutage) showProblem("");
+  return !message;
+}
+
+const getHealth = () => call("health", { isAnswer: ({ status }) => [200, 503].includes(status) }).catch(() => ({}));
+
+/** Polls for as long as the page is open. */
+export async function watchServices() {
   for (let first = true; ; first = false) {
-    if (first || !document.hidden) {
-      const health = await get("health").catch(() => ({}));
-      for (const service of ["env", "grader"]) {
-        const item = byId(`service-${service}`);
-        item.dataset.state = health[service] ?? "unknown";
-        item.lastElementChild.textContent = spaced(item.dataset.state);
-      }
-      say(byId("outage"), outage(health));
-      if (health.env === "up") whenUp(health);
-    }
-    await new Promise((resume) => setTimeout(resume, POLL_MS));
+    const healthy = document.hidden && !first ? true : showHealth(await getHealth());
+    await new Promise((resume) => {
+      pollNow = resume;
+      setTimeout(resume, healthy ? POLL_MS.healthy : POLL_MS.unhealthy);
+    });
   }
 }
 
-export const isLocked = () => !byId("unlock").hidden;
+/** With `endsWithOutage`, the message goes away as soon as the services are found to be up. */
+export function showProblem(message, endsWithOutage = false) {
+  problemEndsWithOutage = endsWithOutage;
+  say(byId("problem"), message);
+}
 
-export function onUnlock(then) {
+/** Shows that a request is under way, or with no `message` that none is. `cancel` adds a button. */
+export function showActivity(message = "", cancel = null) {
+  byId("activity").classList.toggle("shown", Boolean(message));
+  say(byId("activity-message"), message);
+  byId("cancel").hidden = !cancel;
+  byId("cancel").onclick = cancel;
+}
+
+function askForToken() {
   const form = byId("unlock");
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    setToken(form.elements.token.value);
-    tokenGiven = true;
-    form.reset();
-    form.hidden = true;
-    then();
-  };
+  unlocking ??= new Promise((resume) => {
+    form.hidden = false;
+    byId("unlock-refusal").hidden = !tokenGiven;
+    form.elements.token.focus();
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      setToken(form.elements.token.value);
+      [tokenGiven, unlocking, form.hidden] = [true, undefined, true];
+      form.reset();
+      resume();
+    };
+  });
+  return unlocking;
 }
 
-/** Runs `work`, shows a refusal if there is one, and tells whether it succeeded. */
-export async function attempt(work) {
-  try {
-    await work();
-    say(byId("problem"), "");
-    return true;
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    if (error.reason === "UNAUTHENTICATED") {
-      byId("unlock").hidden = false;
-      byId("unlock-refusal").hidden = !tokenGiven;
-      byId("unlock").elements.token.focus();
-    } else {
-      say(byId("problem"), `${capital(error.message)}.${error.retryable ? " Nothing is lost: try again." : ""}`);
+/**
+ * Calls `request` until it succeeds, `signal` aborts, or it is refused for a reason that waiting cannot mend.
+ * `onOutage` is told of each failure that will be tried again, and may throw to give up.
+ */
+export async function withRetries(request, signal, onOutage = () => {}) {
+  for (let delay = 500; ; delay = Math.min(2 * delay, LONGEST_RETRY_MS)) {
+    signal?.throwIfAborted();
+    try {
+      return await request();
+    } catch (error) {
+      if (error.reason === "UNAUTHENTICATED") {
+        await askForToken();
+      } else if (error.retryable) {
+        pollNow();
+        onOutage(error);
+        await sleep(delay);
+      } else {
+        throw error;
+      }
     }
-    return false;
   }
+}
+
+/** What to show of an error. It is empty for a request that the page itself gave up, and a bug is thrown again. */
+export function explain(error) {
+  if (error instanceof Refusal) return sentence(error.message);
+  if (error.name === "AbortError") return "";
+  throw error;
 }

@@ -1,97 +1,92 @@
-// A card for each task: what it expects, how it weighs the score, and how the reference agents do on it.
+// A card for each task: what it is, and how the reference agents do on it.
 
-import { get } from "./api.js";
+import { askAgents } from "./api.js";
 import { barRow, meter } from "./charts.js";
-import { componentBars } from "./components.js";
-import { byId, html, replace, segment } from "./dom.js";
-import { AGENTS, capital, fixed, percent, signed, spaced, taskTitle } from "./words.js";
+import { partMeanings, scoreRows } from "./classic/score.js";
+import { byId, html, radio, replace } from "./dom.js";
+import { explain, withRetries } from "./status.js";
+import { AGENTS, amount, fixed, percent, signed, spaced, taskTitle } from "./words.js";
 
 const figure = (title, note, chart) =>
   html("figure", {}, html("figcaption", { class: "spread" }, html("b", {}, title), html("small", {}, note)), chart);
 
-function skillBars({ agents, episodes, split }) {
-  const rows = Object.entries(agents).map(([name, { skill, accuracy }]) => {
-    const bars = meter(["track", 0, 1], ["", 0, skill]);
-    return barRow([name, html("small", {}, ` ${percent(accuracy)}`)], bars, signed(skill));
+function agentBars(title, { agents, episodes, split, note }, metric, detail) {
+  if (!agents) return html("small", {}, note);
+  const rows = Object.entries(agents).map(([name, means]) => {
+    const bars = meter(["track", 0, 1], ["", 0, means[metric]]);
+    return barRow([name, html("small", {}, ` ${detail(means)}`)], bars, signed(means[metric]));
   });
-  return figure("Accuracy and skill", `${episodes} ${split} episodes each`, html("ul", { class: "bars" }, rows));
+  return figure(title, `${episodes} ${split} episodes each`, html("ul", { class: "bars" }, rows));
 }
 
-function figures(task, results, agent, widest) {
+function caseFigures(results) {
+  const detail = ({ accuracy, spent }) => `right ${percent(accuracy)}, spent ${fixed(spent)}`;
+  return agentBars("Net skill", results, "net_skill", detail);
+}
+
+function classicFigures(results, task) {
   const { expected_score_low: low, expected_score_high: high } = task;
+  const agent = byId("shown-agent").querySelector(":checked").value;
   const measured = results.agents?.[agent];
   const expected = meter(["track", 0, 1], ["range", low, high], measured && ["mark", measured.score]);
+  const title = measured ? `Score of ${agent}: ${amount(measured.score)}` : "Score";
   return [
-    figure(
-      measured ? `Score of ${agent}: ${fixed(measured.score)}` : "Score",
-      `expected ${fixed(low)} to ${fixed(high)}`,
-      expected,
-    ),
-    figure(
-      "Its six parts",
-      `their sum counts × ${fixed(task.multiplier)}`,
-      componentBars(task.weights, measured?.components, widest),
-    ),
-    results.agents ? skillBars(results) : html("small", {}, results.note),
+    figure(title, `expected ${fixed(low)} to ${fixed(high)}`, expected),
+    figure("Its six parts", measured ? "mean points" : "most points", scoreRows(task, measured)),
+    agentBars("Accuracy and skill", results, "skill", ({ accuracy }) => percent(accuracy)),
   ];
 }
 
-/** Builds the cards, and returns the function that fetches the results that they still lack. */
-export function taskCards(game, play) {
-  const names = Object.keys(AGENTS);
-  const chooser = byId("shown-agent");
-  replace(
-    chooser,
-    names.map((name) => segment("shown", name, name)),
+const lengths = ({ min_segments: fewest, max_segments: most }) =>
+  `${fewest === most ? most : `${fewest} to ${most}`} segment${most === 1 ? "" : "s"}`;
+
+let queue = Promise.resolve();
+
+/** The agents play only once the card is in view, and one task at a time, because that loads the services. */
+function fetchWhenSeen(element, taskName, show) {
+  const request = () => askAgents("results", { task_name: taskName });
+  const onOutage = () => show({ note: "The reference agents play when the service is back." });
+  const fetchResults = () => withRetries(request, null, onOutage).then(show, (error) => show({ note: explain(error) }));
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    queue = queue.then(fetchResults);
+  });
+  observer.observe(element);
+}
+
+function taskCard(spec, classicTask, play) {
+  const title = taskTitle(spec.name);
+  const body = html("div", { class: "results" });
+  const chip = html("span", { class: "chip" }, spec.case ? lengths(spec.case) : spaced(classicTask.difficulty));
+  const element = html(
+    "article",
+    { class: "card" },
+    html("div", { class: "spread" }, html("h3", {}, title), chip),
+    html("p", { class: "about" }, spec.description),
+    body,
+    html("button", { type: "button", onclick: () => play(spec.name) }, `Play ${title.toLowerCase()}`),
   );
-  chooser.querySelector("label:last-child input").checked = true;
-  const widest = Math.max(...game.tasks.flatMap((task) => Object.values(task.weights)));
-
-  const cards = game.tasks.map((task) => ({
-    task,
-    body: html("div", { class: "results" }),
-    results: { note: "The reference agents are playing…" },
-    wanted: true,
-  }));
-  const draw = ({ task, body, results }) =>
-    replace(body, figures(task, results, chooser.querySelector(":checked").value, widest));
-  const frame = ({ task, body }) =>
-    html(
-      "article",
-      { class: "card" },
-      html(
-        "div",
-        { class: "spread" },
-        html("h3", {}, taskTitle(task.name)),
-        html("span", { class: "chip" }, spaced(task.difficulty)),
-      ),
-      html("p", { class: "about" }, task.description),
-      body,
-      html("button", { type: "button", onclick: () => play(task.name) }, `Play ${taskTitle(task.name).toLowerCase()}`),
-    );
-  replace(byId("tasks"), cards.map(frame));
-  cards.forEach(draw);
-  chooser.onchange = () => cards.forEach(draw);
-
-  // The reference agents are played only once the cards are in view, because that loads the services.
-  let [seen, fetching] = [false, false];
-  new IntersectionObserver((entries) => {
-    seen ||= entries.some((entry) => entry.isIntersecting);
-    fetchMissing();
-  }).observe(byId("tasks"));
-
-  async function fetchMissing() {
-    if (fetching || !seen) return;
-    fetching = true;
-    for (const card of cards.filter(({ wanted }) => wanted)) {
-      card.results = await get("web/agent/results", { task_name: card.task.name }).catch((error) => ({
-        note: `${capital(error.message)}.`,
-        retryable: error.retryable,
-      }));
-      card.wanted = Boolean(card.results.retryable);
-      draw(card);
-    }
-    fetching = false;
+  let results;
+  function show(latest = results) {
+    results = latest;
+    replace(body, spec.case ? caseFigures(results) : classicFigures(results, classicTask));
   }
-  return fetchMissing;
+  show({ note: "The reference agents are playing…" });
+  fetchWhenSeen(element, spec.name, show);
+  byId("shown-agent").addEventListener("change", () => show());
+  return element;
+}
+
+export function showTasks({ task_specs, tasks }, play) {
+  const choices = Object.keys(AGENTS.classic).map((name) => radio("shown", name, name));
+  replace(byId("shown-agent"), choices);
+  choices.at(-1).control.checked = true;
+  const classicTask = (spec) => tasks.find(({ name }) => name === spec.name);
+  const cards = (game) =>
+    task_specs.filter((spec) => spec.game === game).map((spec) => taskCard(spec, classicTask(spec), play));
+  replace(byId("case-tasks"), cards("cases"));
+  byId("no-cases").hidden = Boolean(byId("case-tasks").firstChild);
+  replace(byId("tasks"), cards("classic"));
+  replace(byId("part-meanings"), partMeanings());
 }

@@ -1,74 +1,65 @@
-// The form for a verdict, and the outcome that takes its place.
+// The form for the visitor's verdict.
 
-import { componentBars } from "./components.js";
-import { byId, enable, html, isEnabled, replace } from "./dom.js";
-import { AGENTS, SIDES, VERDICT, fixed, percent, signed } from "./words.js";
+import { byId, enable, html, radio, replace } from "./dom.js";
+import { VERDICT, percent, signedAmount } from "./words.js";
 
 const form = byId("verdict");
+const fields = form.elements;
 
-function showSureness() {
-  byId("sureness").textContent = percent(form.elements.confidence.value / 100);
+/** The form's values, as text. */
+export const readDraft = () => Object.fromEntries(new FormData(form));
+
+/** The draft that gives this action, if it is a verdict. */
+export function draftOf(action) {
+  if (action?.action_type !== VERDICT) return undefined;
+  const { label, confidence, reasoning, segment } = action;
+  return { label: `${label}`, confidence: `${100 * confidence}`, reasoning, segment: `${segment ?? ""}` };
 }
 
-export function onVerdict(take) {
-  form.oninput = showSureness;
+export function onVerdict({ onSubmit, onEdit }) {
+  form.oninput = onEdit;
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (!isEnabled(byId("classify"))) return;
-    const { label, confidence, reasoning } = Object.fromEntries(new FormData(form));
-    take({ action_type: VERDICT, label: Number(label), confidence: confidence / 100, reasoning });
+    const { label, confidence, reasoning, segment } = readDraft();
+    const where = label === "1" && segment && { segment: Number(segment) };
+    onSubmit({ action_type: VERDICT, label: Number(label), confidence: confidence / 100, reasoning, ...where });
   };
 }
 
-export function clearVerdict() {
+/** Sets the form up for an episode, and fills it with `draft`. */
+export function showDraft(episode, draft = {}) {
+  const places = episode.spec.case?.fake === "one" ? episode.case.segments : 0;
+  const choices = Array.from({ length: places }, (_, index) => radio("segment", index + 1, `${index + 1}`));
+  replace(byId("places"), places > 0 && [radio("segment", "", "?", "Not sure"), choices]);
   form.reset();
-  showSureness();
+  fields.confidence.value = draft.confidence ?? fields.confidence.defaultValue;
+  fields.reasoning.value = draft.reasoning ?? "";
+  fields.reasoning.placeholder = episode.case
+    ? "Optional. It is kept, but not graded."
+    : "Name the evidence, and your conclusion.";
+  for (const input of form.querySelectorAll("[type=radio]")) input.checked = input.value === (draft[input.name] ?? "");
 }
 
-function outcome(episode, task, nextClip) {
-  const { info } = episode.last;
-  const truth = SIDES[info.true_label];
-  const who = episode.agent ? `The ${episode.agent} agent` : "You";
-  const said = info.truncated
-    ? [html("b", {}, "No verdict."), " The steps ran out."]
-    : [
-        html("b", {}, info.correct ? "Right." : "Wrong."),
-        ` ${who} said ${SIDES[info.predicted_label]}, ${percent(info.confidence)} sure.`,
-      ];
-  const { reasoning } = episode.steps.at(-1).action;
-  const grade = (name, value, meaning) =>
-    html(
-      "div",
-      {},
-      html("dt", {}, name),
-      html("dd", {}, html("span", { id: name.toLowerCase() }, value), html("small", {}, meaning)),
-    );
-  const late = info.realtime_time_penalty ? ` Time cost ${fixed(info.realtime_time_penalty)}.` : "";
-  return [
-    html("h3", {}, "The voice was ", html("span", { class: truth }, truth), "."),
-    html("p", {}, said, info.clip?.generator && html("small", {}, ` Generator: ${info.clip.generator}.`)),
-    reasoning && html("blockquote", { tabindex: 0 }, reasoning),
-    html(
-      "dl",
-      { class: "grades" },
-      grade("Skill", signed(info.skill), "detection alone"),
-      grade("Score", fixed(info.score), "the whole method"),
-    ),
-    !info.truncated && [
-      componentBars(info.grader_weights, info.grader_breakdown),
-      html("small", {}, `The score is their sum × ${fixed(task.multiplier)}.${late}`),
-    ],
-    html("button", { type: "button", class: "primary", onclick: nextClip }, "Next clip"),
-  ];
+/** Shows what the stated confidence would earn either way. */
+export function showStakes(episode) {
+  const confidence = fields.confidence.value / 100;
+  const earned = (miss) => html("b", {}, signedAmount(1 - 4 * miss ** 2 - (episode.case?.spent ?? 0)));
+  const metric = episode.case ? "Net skill" : "Skill";
+  const time = episode.last.observation.difficulty === "realtime" && ", before the time cost";
+  byId("sureness").textContent = percent(confidence);
+  replace(byId("stakes"), `${metric} `, earned(1 - confidence), " if right, ", earned(confidence), " if wrong", time);
+  byId("where").hidden = fields.label.value !== "1" || !byId("places").firstChild;
 }
 
-export function showVerdict(episode, task, nextClip) {
-  const { agent, done } = episode;
-  form.hidden = done || Boolean(agent);
+export function showVerdict(episode) {
+  form.hidden = episode.done || Boolean(episode.agent);
+  const isSending = episode.waiting.at(-1)?.action_type === VERDICT;
+  const isLegal = episode.last.observation.available_actions.includes(VERDICT);
   enable(byId("classify"), episode.allows(VERDICT));
-  byId("classify").textContent = episode.allows(VERDICT) ? "Give verdict" : "Gather evidence first";
-  byId("agent").hidden = done || !agent;
-  replace(byId("agent"), html("h3", {}, `Watching the ${agent} agent`), html("p", {}, AGENTS[agent]));
-  byId("outcome").hidden = !done;
-  replace(byId("outcome"), done && outcome(episode, task, nextClip));
+  byId("classify").textContent = isSending
+    ? "Sending the verdict…"
+    : isLegal
+      ? "Give verdict"
+      : "Gather evidence first";
+  showStakes(episode);
 }

@@ -1,8 +1,8 @@
 // The four cards of evidence. Each is also the button that asks for it.
 
-import { barRow, distributionChart, meter, profileChart } from "./charts.js";
-import { byId, enable, html, isEnabled, replace } from "./dom.js";
-import { ACTIONS, MEASURES, SIDES, brief, fixed, measureName, percent } from "./words.js";
+import { barRow, distributionChart, meter, profileChart } from "../charts.js";
+import { byId, enable, html, isEnabled, replace } from "../dom.js";
+import { ACTIONS, MEASURES, SIDES, brief, fixed, measureName, percent } from "../words.js";
 
 function measure(name, value, condition, height, compact = false) {
   const [title, unit, meaning] = MEASURES[name];
@@ -40,7 +40,7 @@ const DRAW = {
   spectral: (seen, condition) => [
     profile(
       "MFCC means",
-      "z-scores of timbre, over the middle half of each class",
+      "timbre in standard deviations from the mean, over the middle half of each class",
       seen.mfcc_means_normalized,
       "mfcc_mean_",
       condition,
@@ -65,6 +65,7 @@ const DRAW = {
     return [
       finding("Closer to the average ", seen.closer_to),
       html("ul", { class: "bars" }, rows),
+      html("small", {}, "A distance counts standard deviations from a class's average, over all 48 features."),
       measure("similarity_differential", seen.similarity_differential, condition, 68),
     ];
   },
@@ -78,20 +79,22 @@ const DRAW = {
       const vote = [html("b", { class: side }, side), html("small", {}, ` ${percent(reliability)} reliable`)];
       return barRow(measureName(name), bars, vote);
     });
+    const note = "Reliability is how often a signal alone was right in the train split. 50% is a coin toss.";
     const lead = SIDES.includes(seen.recommendation) ? "The signals lean " : "The signals are ";
-    return [finding(lead, seen.recommendation), html("ul", { class: "bars votes" }, rows)];
+    return [finding(lead, seen.recommendation), html("ul", { class: "bars votes" }, rows), html("small", {}, note)];
   },
 };
 
 /** Builds the cards, and returns the function that brings them up to date. */
-export function evidenceCards(game, take) {
-  const cards = game.actions
+export function evidenceCards(spec, take) {
+  const cards = spec.actions
     .filter(({ name }) => ACTIONS[name]?.kind)
     .map(({ name, description }) => {
       const { title, ask, kind } = ACTIONS[name];
       const button = html("button", {
         type: "button",
-        onclick: () => isEnabled(button) && take({ action_type: name }),
+        // The second click of a double click would spend a step on the same evidence.
+        onclick: ({ detail }) => detail < 2 && isEnabled(button) && take({ action_type: name }),
       });
       const body = html("div", { class: "body" });
       const card = html(
@@ -109,8 +112,9 @@ export function evidenceCards(game, take) {
         replace(button, seen ? ["Ask again", html("span", { class: "unseen" }, `: ${title}`)] : ask);
         button.classList.toggle("primary", !seen);
         button.hidden = Boolean(episode.agent) || episode.done;
+        button.classList.toggle("pending", episode.waiting[0]?.action_type === name);
         enable(button, episode.allows(name));
-        const content = JSON.stringify(seen ? [condition.name, seen] : null);
+        const content = JSON.stringify(seen ? [episode.setup.dataset_fingerprint, condition.name, seen] : null);
         if (content !== drawn) replace(body, seen ? DRAW[kind](seen, condition) : description);
         drawn = content;
       }
@@ -122,8 +126,9 @@ export function evidenceCards(game, take) {
   );
 
   return (episode) => {
-    const task = game.tasks.find(({ name }) => name === episode.setup.task_name);
-    const condition = game.dataset.conditions.find(({ name }) => name === task.condition);
+    const { tasks, dataset } = episode.description;
+    const task = tasks.find(({ name }) => name === episode.setup.task_name);
+    const condition = dataset.conditions.find(({ name }) => name === task.condition);
     for (const { update } of cards) update(episode, condition);
   };
 }

@@ -1,0 +1,85 @@
+"""The dashboard loses nothing to Back, a reload or a change of its controls, in Chromium and in Firefox."""
+
+import pytest
+
+REASONING = "The jitter is low,\nso far & 100% #unsure"
+
+
+def write_verdict(tab):
+    tab.click("#verdict [name=label][value='1']")
+    tab.type("#confidence", "\ue014\ue014")  # The right arrow, twice.
+    tab.type("[name=reasoning]", REASONING)
+
+
+def draft(tab):
+    return tab.value("[name=label]:checked"), tab.value("#confidence"), tab.value("[name=reasoning]")
+
+
+WRITTEN, BLANK = ("1", "67", REASONING), (None, "65", "")
+
+
+def test_back_forward_and_reload_keep_each_episode_and_its_unsent_verdict(gateway, either_browser):
+    tab = either_browser.open(f"{gateway.url}/?seed=5")
+    tab.click("#temporal button")
+    tab.wait_for("#progress", "1 of 6")
+    write_verdict(tab)
+    tab.driver.refresh()
+    assert draft(tab.wait_for("#progress", "1 of 6")) == WRITTEN
+
+    tab.click("#restart")
+    assert draft(tab.wait_for("#progress", "0 of 6")) == BLANK and tab.value("[name=seed]") == "5"
+    tab.driver.back()
+    assert draft(tab.wait_for("#progress", "1 of 6")) == WRITTEN
+
+    tab.click("#classify")
+    tab.click("#outcome button.primary")
+    tab.wait_for("#progress", "0 of 6").click("#spectral button")
+    second = tab.wait_for("#progress", "1 of 6").url
+    tab.driver.refresh()  # The earlier episode must now be rebuilt from its address.
+    tab.wait_for("#spectral:not(.sealed)").driver.back()
+    tab.wait_for("#outcome", "You said fake, 67% sure.")
+    assert (tab.value("[name=seed]"), tab.text("blockquote")) == ("5", REASONING)
+    tab.driver.forward()
+    assert tab.wait_for("#spectral:not(.sealed)").url == second and draft(tab) == BLANK
+
+
+def test_changing_the_player_task_reward_or_view_keeps_the_steps(case_gateway, either_browser):
+    tab = either_browser.open(f"{case_gateway.url}/?task_name=clean_detection&seed=5")
+    tab.click("#comparison button")
+    tab.wait_for("#progress", "1 of 6")
+    write_verdict(tab)
+    mine = tab.url
+
+    def is_as_it_was_left():
+        tab.wait_for("#comparison:not(.sealed) button:not([hidden])")
+        return tab.url == mine and draft(tab) == WRITTEN
+
+    tab.click("#players [value=blind]")
+    tab.wait_for("#agent").click("#players [value='']")
+    assert is_as_it_was_left()
+    tab.select("[name=task_name]", "spliced_call")
+    assert draft(tab.wait_for("#board")) == BLANK
+    tab.click("#verdict [name=label][value='1']")
+    tab.click("#places [value='3']")
+    tab.driver.refresh()
+    assert tab.wait_for("#places").value("[name=segment]:checked") == "3"
+    tab.select("[name=task_name]", "clean_detection")
+    assert is_as_it_was_left()
+    tab.click("#to-check")
+    tab.wait_for("#drop").click("#to-play")
+    assert is_as_it_was_left()
+
+    assert tab.numbers("#steps > li > b > :last-child") == [pytest.approx(0.1)]
+    tab.select("[name=reward_mode]", "skill")
+    assert draft(tab.wait_for("#steps", "Only the last step pays")) == WRITTEN
+
+
+def test_after_a_refused_change_the_controls_name_the_episode_that_is_played(gateway, either_browser):
+    tab = either_browser.open(f"{gateway.url}/?seed=5&actions=request_comparison").wait_for("#progress", "1 of 6")
+    before = tab.url
+    tab.type("[name=seed]", "x")
+    tab.select("[name=task_name]", "phonecall_detection")
+    tab.wait_for("#problem", "Seed")
+    assert (tab.value("[name=task_name]"), tab.value("[name=seed]"), tab.url) == ("clean_detection", "5", before)
+    tab.click("#temporal button")
+    tab.wait_for("#progress", "2 of 6").wait_until_gone("#problem")

@@ -1,0 +1,129 @@
+"""The child process of reference.py. It fits the reference agents and plays them, as a client of the env service."""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable, Coroutine, Hashable, Mapping
+from contextlib import suppress
+from statistics import fmean
+from typing import Any, TypeVar
+
+from agent_client.agents.base import Agent
+from agent_client.agents.cases.agents import fit_task_model
+from agent_client.agents.catalogue import reference_agents
+from agent_client.agents.recorder import EpisodeRecorder
+from agent_client.async_client import AsyncClient
+from voiceenv.errors import RequestError, unknown
+from voiceenv.rpc import loops
+from voiceenv.rpc.serving.logs import log_as_json
+from voiceenv.rpc.wire import reportable
+from voiceenv.specs import TaskSpec
+from voiceenv_gateway.documents import JsonObject, error_document, write_json
+
+T = TypeVar("T")
+
+MAX_EPISODES = 300  # For one agent's results on one task.
+_KEPT = 128  # The cache has room for every built-in task's fitted agents and results, on three versions of the dataset.
+
+
+class FittedAgents:
+    """Fits each agent when it is first asked for, and caches the fits and their results."""
+
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+        self._jobs: dict[Hashable, asyncio.Task[Any]] = {}
+
+    async def answer(self, task_name: str, fingerprint: str, episode: JsonObject | None) -> JsonObject:
+        """What an agent does in `episode`, or with no episode the mean results of every agent."""
+        spec = await self._client.spec(task_name, fingerprint=fingerprint)
+        if episode is None:
+            return await self._once(spec, lambda: self._evaluate(spec))
+        recorder = await self._play(await self._fitted(episode["agent"], spec), spec, episode["split"], episode["seed"])
+        played = {"actions": [step["action"] for step in recorder.steps], "info": recorder.info}
+        if case := recorder.observation.case:
+            return played | {"case": case, "beliefs": await self._beliefs(spec, case)}
+        return played
+
+    async def _beliefs(self, spec: TaskSpec, case: Mapping[str, Any]) -> list[JsonObject]:
+        """The agents' shared posterior before the first reading, and after each one."""
+        readings = case["readings"]
+        if not readings:  # An agent that measures nothing needs no fit.
+            return [{"p_fake": 0.5, "segments": []}]
+        model = await fit_task_model(spec, self._client)
+        beliefs = (model.belief({**case, "readings": readings[:taken]}) for taken in range(len(readings) + 1))
+        return [{"p_fake": belief.p_fake, "segments": belief.segments} for belief in beliefs]
+
+    async def _evaluate(self, spec: TaskSpec) -> JsonObject:
+        split = "test" if "test" in spec.splits else "train"
+        seeds, agents = range(min(spec.splits.get(split, 0), MAX_EPISODES) or 1), {}
+        for name in reference_agents(spec.game):
+            agent = await self._fitted(name, spec)
+            recorders = await asyncio.gather(*(self._play(agent, spec, split, seed) for seed in seeds))
+            agents[name] = _means(spec, [recorder.info for recorder in recorders])
+        return {"split": split, "episodes": len(seeds), "agents": agents}
+
+    async def _fitted(self, name: str, spec: TaskSpec) -> Agent:
+        catalogue = reference_agents(spec.game)
+        if name not in catalogue:
+            raise RequestError(unknown("agent", name, catalogue), field="agent")
+
+        async def fit() -> Agent:
+            agent = catalogue[name]()
+            await agent.prepare(spec, self._client)
+            return agent
+
+        return await self._once((name, spec), fit)
+
+    async def _play(self, agent: Agent, spec: TaskSpec, split: str, seed: int) -> EpisodeRecorder:
+        episode = await self._client.reset(spec.name, seed=seed, split=split, fingerprint=spec.dataset_fingerprint)
+        await agent.play(recorder := EpisodeRecorder(episode, spec, keep_text=False))
+        return recorder
+
+    async def _once(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Run `work` once for all visitors. It is run again only if it failed."""
+        job = self._jobs.pop(key, None)
+        if job is None or (job.done() and job.exception()):
+            job = asyncio.create_task(work())
+        self._jobs[key] = job
+        if len(self._jobs) > _KEPT:
+            del self._jobs[next(iter(self._jobs))]
+        result: T = await job
+        return result
+
+
+def _means(spec: TaskSpec, infos: list[JsonObject]) -> JsonObject:
+    metrics = [metric.name for metric in spec.metrics.values() if not metric.may_be_absent]
+    parts = infos[0].get("grader_breakdown", ())
+    return {
+        **{name: fmean(info[name] for info in infos) for name in metrics},
+        "accuracy": fmean(info["correct"] for info in infos),
+        "components": {name: fmean(info["grader_breakdown"][name] for info in infos) for name in parts},
+    }
+
+
+async def _serve() -> None:
+    """The first line holds the arguments of an AsyncClient, and each later one a question."""
+    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
+    agents = FittedAgents(AsyncClient(**json.loads(await reader.readline())))
+
+    async def answer(question: JsonObject) -> None:
+        message = {"id": question.pop("id")}
+        try:
+            line = write_json(message | {"answer": await agents.answer(**question)})
+        except Exception as error:
+            line = write_json(message | {"error": error_document(reportable(error))})
+        writer.write(f"{line}\n".encode())
+
+    answering: set[asyncio.Task[None]] = set()
+    with suppress(ConnectionError):
+        while line := await reader.readline():
+            answering.add(task := asyncio.create_task(answer(json.loads(line))))
+            task.add_done_callback(answering.discard)
+    os._exit(0)  # The gateway has gone, so nobody waits for the fits that are under way.
+
+
+if __name__ == "__main__":
+    log_as_json("gateway", "warning")
+    loops.run(_serve())

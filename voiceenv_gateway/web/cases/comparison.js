@@ -1,0 +1,77 @@
+// What the planner did on the case that has just ended, beside what its player did.
+
+import { askAgents } from "../api.js";
+import { html, replace } from "../dom.js";
+import { explain, withRetries } from "../status.js";
+import { PLANNER, SIDES, chance, cost, signedAmount } from "../words.js";
+import { beliefChart } from "./belief.js";
+import { Board } from "./board.js";
+
+const COLUMNS = {
+  Verdict: (info) => `${SIDES[info.predicted_label]}, ${chance(info.confidence)}`,
+  Readings: (info) => `${info.measurements}`,
+  Skill: (info) => signedAmount(info.skill),
+  Spent: (info) => cost(info.spent),
+  "Net skill": (info) => signedAmount(info.net_skill),
+};
+
+const prepared = new Set();
+
+/** Has the planner fitted while the visitor plays, by asking for its play of another case and ignoring the answer. */
+export function preparePlanner({ setup: { task_name, dataset_fingerprint } }) {
+  const key = `${task_name} ${dataset_fingerprint}`;
+  if (prepared.has(key)) return;
+  prepared.add(key);
+  // If this fails, the comparison asks again, and says why.
+  askAgents("actions", { task_name, dataset_fingerprint, agent: PLANNER }).catch(() => {});
+}
+
+function resultsTable(players) {
+  const heading = (name) => html("th", { scope: "col" }, name);
+  const row = ([name, info]) =>
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, name),
+      Object.values(COLUMNS).map((value) => html("td", {}, value(info))),
+    );
+  return html(
+    "table",
+    { class: "versus" },
+    html("tr", {}, html("td"), Object.keys(COLUMNS).map(heading)),
+    players.map(row),
+  );
+}
+
+function details(episode, run) {
+  const board = new Board(run.case, episode.spec.case.tools);
+  board.show({ readings: run.case.readings, fakeSegments: run.info.fake_segments });
+  board.element.classList.add("small");
+  const players = [
+    [episode.agent || "You", episode.last.info],
+    [PLANNER, run.info],
+  ];
+  return [
+    board.element,
+    html(
+      "div",
+      { class: "halves" },
+      beliefChart(run.beliefs),
+      html("div", {}, resultsTable(players), html("blockquote", { tabindex: 0 }, run.actions.at(-1).reasoning)),
+    ),
+  ];
+}
+
+/** Fills `card` once the planner has played. `watch` lets an agent play this case on the page. */
+export async function showComparison(card, episode, watch, signal) {
+  const button = html("button", { type: "button", onclick: () => watch(PLANNER) }, "Watch it play");
+  const header = html("header", {}, html("h3", {}, `What ${PLANNER} did on this case`), button);
+  const note = (text) => replace(card, header, html("p", { class: "quiet", role: "status" }, text));
+  note(`The ${PLANNER} is playing. The first time, it is fitted on the train split, which takes a while…`);
+  try {
+    const onOutage = () => note(`The ${PLANNER} plays when the service is back.`);
+    replace(card, header, details(episode, await withRetries(() => episode.runOf(PLANNER, signal), signal, onOutage)));
+  } catch (error) {
+    if (!signal.aborted) note(explain(error));
+  }
+}

@@ -1,0 +1,104 @@
+// The card that takes the verdict's place: the truth, the grades, and how each grade was worked out.
+
+import { scoreExplanation } from "./classic/score.js";
+import { byId, html, replace } from "./dom.js";
+import { episodePlayer } from "./listen.js";
+import { SIDES, amount, chance, cost, exact, fixed, signedAmount } from "./words.js";
+
+const coloured = (side) => html("span", { class: side }, side);
+let shownReply;
+
+function grade(name, value, meaning) {
+  const id = name.toLowerCase().replace(" ", "-");
+  return html("div", {}, html("dt", {}, name), html("dd", {}, html("span", { id }, value), html("small", {}, meaning)));
+}
+
+function skillFormula(info) {
+  if (info.truncated)
+    return html("p", { class: "formula" }, "With no verdict, skill is −1 and the score is its floor.");
+  const pFake = info.predicted_label ? info.confidence : 1 - info.confidence;
+  const time = info.realtime_time_penalty ? ` − ${fixed(info.realtime_time_penalty)}` : "";
+  const terms = `the stated chance of fake, less the label (0 real, 1 fake)${time && ". The time cost comes off"}`;
+  return html(
+    "p",
+    { class: "formula" },
+    html("b", {}, `Skill = 1 − 4 × (${exact(pFake)} − ${info.true_label})²${time}`),
+    html("small", {}, `In brackets is ${terms}. 1 is perfect, and 0 is guessing.`),
+  );
+}
+
+function classicOutcome(episode) {
+  const { info } = episode.last;
+  const graded = SIDES[info.true_label];
+  const actual = SIDES.includes(info.clip?.label) ? info.clip.label : graded;
+  const flipped =
+    `Its label was flipped on purpose, so the verdict was graded against “${graded}”. ` +
+    "This task mislabels a few clips, to make certainty a mistake.";
+  return {
+    heading: ["The voice was ", coloured(actual), actual === graded ? "." : [", but labelled ", coloured(graded), "."]],
+    note: actual !== graded && html("p", { class: "warning", id: "flipped" }, flipped),
+    grades: [
+      grade("Skill", signedAmount(info.skill), "detection alone"),
+      grade("Score", amount(info.score), "the whole method"),
+    ],
+    details: !info.truncated && scoreExplanation(episode),
+  };
+}
+
+function caseOutcome(episode) {
+  const { info } = episode.last;
+  const { segment } = episode.steps.at(-1).action;
+  const where = info.located === null ? "The call" : `Segment ${info.fake_segments.join(", ")}`;
+  const pointed = info.located ? "That was the right place." : "That was not the fake one.";
+  return {
+    heading: [
+      info.located === null && info.true_label ? "The whole call" : where,
+      " was ",
+      coloured(SIDES[info.true_label]),
+      ".",
+    ],
+    note:
+      segment &&
+      info.located !== null &&
+      html("p", {}, `The verdict named segment ${segment}. ${pointed}`, html("small", {}, " The place earns nothing.")),
+    grades: [
+      grade("Skill", signedAmount(info.skill), "the verdict"),
+      grade("Spent", cost(info.spent), `${info.measurements} reading${info.measurements === 1 ? "" : "s"}`),
+      grade("Net skill", signedAmount(info.net_skill), "skill − spent"),
+    ],
+  };
+}
+
+function verdictInWords({ agent, last: { info } }) {
+  if (info.truncated) return [html("b", {}, "No verdict."), " The steps ran out."];
+  const said = `${agent ? `The ${agent} agent` : "You"} said ${SIDES[info.predicted_label]}`;
+  const isFlipped = SIDES.includes(info.clip?.label) && info.clip.label !== SIDES[info.true_label];
+  const mark = isFlipped ? `Graded ${info.correct ? "right" : "wrong"}.` : info.correct ? "Right." : "Wrong.";
+  return [html("b", {}, mark), ` ${said}, ${chance(info.confidence)} sure.`];
+}
+
+function outcome(episode, next) {
+  const { info } = episode.last;
+  const { heading, note, grades, details } = (episode.case ? caseOutcome : classicOutcome)(episode);
+  const { generator, generator_seen } = info.clip ?? {};
+  const unseen = generator_seen === "unseen" ? ", which the train split does not have" : "";
+  const { reasoning } = episode.steps.at(-1).action;
+  return [
+    html("h3", {}, heading),
+    html("p", {}, verdictInWords(episode), generator && html("small", {}, ` Generator: ${generator}${unseen}.`)),
+    note,
+    reasoning && html("blockquote", { tabindex: 0 }, reasoning),
+    episode.spec.has_audio && episodePlayer(episode),
+    html("dl", { class: "grades" }, grades),
+    skillFormula(info),
+    details,
+    html("button", { type: "button", class: "primary", onclick: next }, episode.case ? "Next case" : "Next clip"),
+  ];
+}
+
+export function showOutcome(episode, next) {
+  if (shownReply === episode.last) return; // Drawing it again would stop its audio.
+  shownReply = episode.last;
+  byId("outcome").hidden = !episode.done;
+  replace(byId("outcome"), episode.done && outcome(episode, next));
+}
