@@ -57,9 +57,8 @@ def reply(episode: Episode, include_text: bool) -> JsonObject:
     transition = episode.transition
     info = episode.info()
     if transition.HasField("setup"):
-        info = plain(transition.setup) | {
-            "seed": str(episode.setup.seed)
-        }  # As a JSON number, JavaScript would round it.
+        # The seed is a string, because JavaScript would round it as a JSON number.
+        info = plain(transition.setup) | {"seed": str(episode.setup.seed)}
     document = {
         "observation": episode.observation.to_dict(),
         "reward": transition.reward,
