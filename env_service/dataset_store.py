@@ -42,7 +42,8 @@ class VersionStore(Generic[T]):
         self._current_version: T | None = None  # It stays open whatever other versions are asked for.
         self._failures: dict[str, _Failure] = {}
         self._cache_clearers: list[Callable[[], None]] = []
-        self.open = lru_cache(OPEN_VERSIONS)(self._open)
+        self._cached_open: Any = lru_cache(OPEN_VERSIONS)(self._open)
+        self.open: Callable[[str], T] = self._cached_open
 
     def clear_on_close(self, *caches: Any) -> None:
         """Empty these LRU caches whenever the store lets go of a version, which they would otherwise keep open."""
@@ -52,7 +53,7 @@ class VersionStore(Generic[T]):
         version = self._current_version
         if version is None or fingerprint != self._current:
             version = self._open_unless_known_to_fail(fingerprint)
-        if self.open.cache_info().currsize == OPEN_VERSIONS:
+        if self._cached_open.cache_info().currsize == OPEN_VERSIONS:
             for clear in self._cache_clearers:
                 clear()
         return version

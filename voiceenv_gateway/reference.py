@@ -77,7 +77,7 @@ class _Worker:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "voiceenv_gateway.reference_worker"],
-                stdin=theirs,  # It exits when this closes, even if the gateway was killed.
+                stdin=theirs.fileno(),  # It exits when this closes, even if the gateway was killed.
                 stdout=subprocess.DEVNULL,
                 env={**os.environ, "PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C is for the gateway, which then stops it.
