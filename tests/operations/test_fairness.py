@@ -18,6 +18,17 @@ def connect(address):
     return grpc.aio.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
 
 
+async def once_admitted(call, request):
+    """A call can overtake the cancellations of the calls before it, and is then refused until they have arrived."""
+    for _ in range(100):
+        try:
+            return await call(request, timeout=100)
+        except grpc.aio.AioRpcError as error:
+            assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+            await asyncio.sleep(0.1)
+    pytest.fail("the connection is still refused, although its flood was cancelled")
+
+
 async def batches_served_meanwhile(address, method, entry, batches):
     """Flood a service with full batches, and count those that it answers while it keeps another client waiting."""
     async with connect(address) as flooding, connect(address) as other:
@@ -35,7 +46,7 @@ async def batches_served_meanwhile(address, method, entry, batches):
         for call in flood:
             call.cancel()
         await asyncio.wait(flood)
-        assert await flooding.unary_unary(method)(entry * 64, timeout=100) == expected * 64
+        assert await once_admitted(flooding.unary_unary(method), entry * 64) == expected * 64
         return meanwhile
 
 
@@ -100,3 +111,19 @@ def test_too_much_waiting_is_refused_and_waiting_for_the_grader_holds_up_no_othe
         return refused
 
     assert asyncio.run(main()) == ["OVERLOADED"] * (100 - 1 - MAX_WAITING)
+
+
+def test_cancelled_batches_stop_counting_against_their_connection_at_once(long_batches):
+    async def main():
+        scheduler, order, graded = FairScheduler(), [], asyncio.Event()
+        size = MAX_WAITING_BYTES // MAX_WAITING * 2
+        flood = [asyncio.ensure_future(run_batch(scheduler, order, "a", size, graded)) for _ in range(1 + MAX_WAITING)]
+        await asyncio.sleep(0)
+        for batch in flood[1:]:
+            batch.cancel()
+        later = asyncio.ensure_future(run_batch(scheduler, order, "a", size))
+        graded.set()
+        await asyncio.gather(flood[0], later)
+        return order, scheduler._connections
+
+    assert asyncio.run(main()) == (["a", "a"], {})

@@ -74,8 +74,13 @@ class FairScheduler:
         try:
             await turn
         except asyncio.CancelledError:
-            if not turn.cancelled():  # Its turn came at the same moment. Otherwise `_next_turn` drops it.
+            if not turn.cancelled():  # Its turn came at the same moment.
                 self.finish(peer, size)
+            elif (turn, size) in connection.waiting:  # Otherwise `_next_turn` has just dropped it.
+                connection.waiting.remove((turn, size))
+                connection.waiting_bytes -= size
+                if not (connection.started or connection.waiting):
+                    del self._connections[peer]
             raise
 
     def finish(self, peer: str, size: int) -> None:
