@@ -72,7 +72,8 @@ def net_skill_table(run: Run) -> Iterator[str]:
 
 def generator_table(run: Run) -> Iterator[str]:
     """Each group of fakes is set against all the real calls, since fakes alone would reward a leaning to fake."""
-    yield f"| Skill of `planner` on | {' | '.join(f'`{task}`' for task in TASKS)} |\n|---|---|---|"
+    yield f"| Skill of `planner` on | {' | '.join(f'`{task}`' for task in TASKS)} |"
+    yield "|---|---|---|"
     clips = [episode.clip for episode in run.episodes("planner", *TASKS)]
     unseen = sorted({clip["generator"] for clip in clips if clip["generator_seen"] == "unseen"})
     groups = [(f"{seen} generators", "generator_seen", seen) for seen in ("seen", "unseen")]

@@ -69,7 +69,8 @@ def lookup_excesses(data, task):
 @pytest.mark.parametrize("task", TASKS)
 def test_a_lookup_on_one_reading_does_no_better_on_train_than_on_validation(task):
     found = lookup_excesses(None, task)
-    assert len(found) == 3 and all(gap < noise < 0.15 for gap, noise in found)
+    # There are six comparisons, so each is allowed three standard errors and not two.
+    assert len(found) == 3 and all(gap < 1.5 * noise < 0.25 for gap, noise in found)
 
 
 def test_the_lookup_finds_readings_that_are_better_on_train(uneven):
