@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 MEAN_STRETCH_SEGMENTS = 3.0  # The expected length of a synthetic stretch in a human call.
-_DEGREES_OF_FREEDOM = 12.0  # Of the Student's t noise. A long call has outliers that a Gaussian would call fake.
+_OTHER_VOICE_SHARE = 0.5  # Of stretches. The others copy the host's voice, and so share its offset.
+_DEGREES_OF_FREEDOM = 30.0  # Of the Student's t noise. A long call has outliers that a Gaussian would call fake.
 _OFFSETS = np.arange(-8, 25) / 16  # The host's offsets to try: steps back along the generators' mean shift.
 _DRIFT = 0.02  # The chance, at each segment, that the host's offset moves one step up, and likewise down.
 _PRIOR_PAIRS = 8  # How many pairs of segments the fitted noise counts for, beside the recording's own.
@@ -93,22 +94,21 @@ def _find_stretches(
     offsets = if_real - _OFFSETS[:, None] * (model.weights @ model.shifts)
     centres = offsets[:, None, :] + np.vstack([np.zeros((_FIRST_STRETCH, len(if_real))), model.shifts])
     exponents = -(_DEGREES_OF_FREEDOM + np.isfinite(readings).sum(axis=1)) / 2
+    in_other_voice = _other_voice_likelihoods(model, residuals, precisions, exponents)
 
     def emission(segment: int) -> Floats:
-        gaps = residuals[segment] - centres
-        distances = ((gaps @ precisions[segment]) * gaps).sum(axis=-1)
-        likelihoods: Floats = (1 + distances / _DEGREES_OF_FREEDOM) ** exponents[segment]
-        return likelihoods
+        in_host_voice = _student_t(residuals[segment] - centres, precisions[segment], exponents[segment])
+        return np.hstack([in_host_voice, np.tile(in_other_voice[segment], (len(offsets), 1))])
 
     start_chance = 1 / (segments + 1)
-    phase_moves = _phase_moves(start_chance, model.weights)
+    phase_moves = _phase_moves(start_chance, np.kron([1 - _OTHER_VOICE_SHARE, _OTHER_VOICE_SHARE], model.weights))
     offset_moves = _DRIFT * (np.eye(len(offsets), k=1) + np.eye(len(offsets), k=-1))
     offset_moves += np.diag(1 - offset_moves.sum(axis=1))
     log_prior = -((offsets @ model.offset_precision) * offsets).sum(axis=1) / 2
     all_real = np.exp(log_prior - log_prior.max())
 
-    forward = np.empty((segments, *centres.shape[:2]), np.float32)
-    state = np.zeros(centres.shape[:2])
+    state = np.zeros((len(offsets), len(phase_moves)))
+    forward = np.empty((segments, *state.shape), np.float32)
     state[:, _BEFORE], log_ratio = all_real, 0.0
     for segment in range(segments):
         likelihoods = emission(segment)
@@ -131,8 +131,22 @@ def _find_stretches(
     return float(log_ratio), in_stretch
 
 
+def _student_t(gaps: Floats, precision: Floats, exponent: Floats) -> Floats:
+    """The density of gaps (..., n, tools), without the factor that depends only on the precision matrix."""
+    densities: Floats = (1 + ((gaps @ precision) * gaps).sum(axis=-1) / _DEGREES_OF_FREEDOM) ** exponent
+    return densities
+
+
+def _other_voice_likelihoods(model: "Posterior", residuals: Floats, precisions: Floats, exponents: Floats) -> Floats:
+    """(segments, kinds): for a fake that is not in the host's voice. Its own offset is unknown, and counts as noise."""
+    narrowing = np.linalg.inv(np.eye(len(model.mean)) + precisions @ model.between)
+    densities = _student_t(residuals[:, None] - model.shifts, narrowing @ precisions, exponents[:, None])
+    likelihoods: Floats = np.sqrt(np.linalg.det(narrowing))[:, None] * densities
+    return likelihoods
+
+
 def _phase_moves(start_chance: float, kind_weights: Floats) -> Floats:
-    """The phases' transition matrix. A stretch keeps one kind of generator throughout."""
+    """The phases' transition matrix. A stretch keeps one kind of generator, and one voice, throughout."""
     moves = np.zeros((_FIRST_STRETCH + len(kind_weights),) * 2)
     moves[_BEFORE, _BEFORE] = moves[_AFTER, _AFTER] = 1 - start_chance
     moves[:_FIRST_STRETCH, _FIRST_STRETCH:] = start_chance * kind_weights

@@ -114,6 +114,16 @@ def test_synthetic_stretches_in_a_long_call_are_found_where_they_are(model):
     assert np.flatnonzero(belief.segment_p_fake() > 0.5).tolist() == [*range(1000, 1003), *range(2000, 2040)]
 
 
+def test_two_segments_in_another_voice_are_found_although_the_hosts_offset_does_not_explain_them():
+    """Copies of this host would read (-4, 3), but a text-to-speech voice has an offset of its own."""
+    model = Posterior(np.zeros(2), 4 * np.eye(2), np.eye(2), np.array([[0.0, 5.0]]), np.ones(1), np.zeros(2))
+    call = [-4.0, -2.0] + np.random.default_rng(3).standard_normal((200, 2))
+    assert model.explain(call).p_fake() < 0.3
+    call[100:102] = [[3.0, 1.0], [3.5, 1.5]]
+    belief = model.explain(call)
+    assert np.flatnonzero(belief.segment_p_fake() > 0.9).tolist() == [100, 101]
+
+
 def test_a_restless_human_is_not_taken_for_a_spliced_call(model):
     call = HUMAN + 1.8 * np.random.default_rng(7).standard_normal((600, 2))
     assert model.explain(call).p_fake() < 0.5
@@ -135,7 +145,7 @@ def test_partly_synthetic_equals_a_sum_over_every_labelling(monkeypatch):
     monkeypatch.setattr("voiceenv.cases.recordings._DRIFT", 0.0)
     small = Posterior(np.zeros(1), 1e-9 * np.eye(1), 9 * np.eye(1), np.array([[4.0]]), np.ones(1), np.zeros(2))
     readings = np.array([[-1.0], [1.0], [2.5], [0.0]])
-    ratios = stats.t.pdf(readings[:, 0], 12, 4, 3) / stats.t.pdf(readings[:, 0], 12, 0, 3)
+    ratios = stats.t.pdf(readings[:, 0], 30, 4, 3) / stats.t.pdf(readings[:, 0], 30, 0, 3)
     chance_of_fake = {0: 1 / 5, 1: 1 - 1 / MEAN_STRETCH_SEGMENTS}
     labellings = np.array(list(product((0, 1), repeat=4))[1:])
     priors = np.ones(len(labellings))
