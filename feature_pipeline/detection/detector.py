@@ -168,7 +168,7 @@ class Detector:
             left_out=tuple(LeftOutSpan(span.start, span.end, span.kind, measured.name) for span in measured.left_out),
             envelope=measured.envelope,
         )
-        return side, threshold, list(_warnings(measured, evidence))
+        return side, threshold, list(_warnings(measured, evidence, side))
 
     def _named(self, readings: list[float]) -> dict[str, float | None]:
         named = zip(self._setup.fits, readings, strict=True)
@@ -184,11 +184,13 @@ def _regular_file(path: str) -> str:
     return os.path.realpath(path)
 
 
-def _warnings(measured: MeasuredSide, evidence: Evidence) -> Iterator[str]:
+def _warnings(measured: MeasuredSide, evidence: Evidence, side: Side) -> Iterator[str]:
     if not measured.times:
         yield "It has no speech that lasts a second, so nothing was measured."
     if evidence.unfamiliar:
         yield f"It is unlike what the detector was fitted on: {evidence.unfamiliar}. So p_fake is near the prior."
+    if side.channel == "phonecall" and side.finding == NO_SIGN:
+        yield "It is telephone audio, in which a generator that the detector does not know tends to read as human."
     for tool, count in measured.failures.items():
         segments = f"{count} of {len(measured.times)} segments"
         yield f"The tool {tool} gave no value for {segments}. On the first, {measured.first_failure[tool]}."

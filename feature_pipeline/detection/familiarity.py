@@ -14,11 +14,23 @@ import numpy as np
 from voiceenv.cases.tasks import MAX_SEGMENTS
 from voiceenv.speakers import speaker_key
 
-_FULL_TRUST = 0.25  # Trust is whole from this p-value up, and falls in proportion below it.
 _FULL_TRUST_IN_SPECTRUM = 0.02  # Speakers and rooms differ widely, so only an extreme spectrum lowers the trust.
-_STRONG_RANKS, _TRUST_IN_STRONG_READINGS = (0.75, 0.9), 0.85
+_TRUST_IN_STRONG_READINGS = 0.85
 _SOMEWHAT_NEW = np.log(4)  # Novelty is the log of a squared distance, so this is twice as far.
 _LEAST_DEVIATION = 0.1  # The step of a reading.
+
+
+@dataclass(frozen=True)
+class Caution:
+    """How much resemblance it takes to be trusted."""
+
+    full_trust: float  # Trust is whole from this p-value up, and falls in proportion below it.
+    strong_ranks: tuple[float, float]  # Between these ranks among the set's fakes, readings come to count as strong.
+
+
+FOR_A_RECORDING = Caution(0.3, (0.75, 0.9))
+# The rest of the call shows what the tools read on a human in these conditions, so a stretch needs less.
+FOR_A_STRETCH = Caution(0.15, (0.25, 0.5))
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,7 @@ class ClassExamples:
         # A reading is unusual when it leans towards the other class, and audio when it is novel.
         self._directions = np.append(np.full(len(tools), -1.0 if label else 1.0), [1.0, 1.0])
 
-    def familiarity(self, table: Any, weights: Any) -> Familiarity:
+    def familiarity(self, table: Any, weights: Any, caution: Caution) -> Familiarity:
         """Of the weighted mean of a recording's rows, among calls of the same length."""
         length = round(float(weights.sum() ** 2 / np.square(weights).sum()))
         calls, recording = self._calls_of(min(max(length, 1), MAX_SEGMENTS)), _mean(table, weights)
@@ -61,12 +73,12 @@ class ClassExamples:
         usual, own = (
             np.nan_to_num((rows - centre) / spread * self._directions) * measured for rows in (calls, recording)
         )
-        overall = np.mean(_strangeness(usual) >= _strangeness(own)) / _FULL_TRUST
+        overall = np.mean(_strangeness(usual) >= _strangeness(own)) / caution.full_trust
         spectral = np.mean(usual[:, -1] >= own[-1]) / _FULL_TRUST_IN_SPECTRUM
         unusual = len(own) - 1 if spectral <= overall else int(own[:-1].argmax())
         trust = min(1.0, overall, spectral)
         if self._label == 1:
-            trust = max(trust, _trust_in_strong_readings(calls, recording))
+            trust = max(trust, _trust_in_strong_readings(calls, recording, caution.strong_ranks))
         return Familiarity(float(trust), self._reason(unusual))
 
     def _calls_of(self, length: int) -> Any:
@@ -89,7 +101,7 @@ class ClassExamples:
         return f"the tool {self._tools[column]} reads it unlike the {examples} speech in train"
 
 
-def _trust_in_strong_readings(calls: Any, recording: Any) -> float:
+def _trust_in_strong_readings(calls: Any, recording: Any, strong_ranks: tuple[float, float]) -> float:
     """New recording conditions move a human's readings, but seldom as far as those of the set's clearest fakes.
 
     So such readings are trusted in part even where the acoustics are somewhat new, as those of a synthesizer's raw
@@ -99,7 +111,7 @@ def _trust_in_strong_readings(calls: Any, recording: Any) -> float:
         return 0.0
     totals = np.nansum(calls[:, :-2] * np.isfinite(recording[:-2]), axis=1)
     rank = np.mean(totals < np.nansum(recording[:-2]))
-    return float(np.interp(rank, _STRONG_RANKS, (0, _TRUST_IN_STRONG_READINGS)))
+    return float(np.interp(rank, strong_ranks, (0, _TRUST_IN_STRONG_READINGS)))
 
 
 def _strangeness(scores: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feature_pipeline.cases.domain import DomainFit
-from feature_pipeline.detection.familiarity import ClassExamples, group_voices
+from feature_pipeline.detection.familiarity import FOR_A_RECORDING, FOR_A_STRETCH, ClassExamples, group_voices
 from feature_pipeline.detection.results import NO_SIGN, SYNTHETIC, UNSURE, InvalidOption
 from voiceenv.cases.posterior import Posterior
 from voiceenv.cases.tasks import MAX_SEGMENTS
@@ -20,6 +20,7 @@ _DEFAULT_FALSE_ALARMS = 0.05  # The default threshold rises in a channel where m
 LEAST_P_FAKE = 0.12
 _NO_SIGN_BELOW = 1 / 3  # At even odds.
 _UNFAMILIAR_BELOW = 1 / 3
+_LEAST_OTHER_SEGMENTS = 4  # A stretch stands out from a call only if this many segments lie outside it.
 _EVEN_ODDS = np.array([0.5, 0.25, 0.25])
 
 
@@ -81,18 +82,18 @@ class Judge:
             return Evidence.none(len(readings))
         belief = self._posteriors[channel].explain(readings)
         probabilities = np.array(belief.probabilities())
-        weights = (np.ones(len(readings)), belief.segment_p_fake() + 1e-12)
-        real, fake = (
-            examples.familiarity(np.column_stack([readings, novelty[:, label]]), weights[label])
-            for label, examples in enumerate(self._examples[channel])
-        )
-        # An explanation keeps its probability only as far as the recording resembles the set's examples of it.
-        kept = probabilities * [real.trust, fake.trust, fake.trust]
-        cautious = kept + (1 - kept.sum()) * _EVEN_ODDS
+        label = int(probabilities[0] <= 0.5)
+        if probabilities[2] > 0.5 and (1 - belief.in_stretch).sum() >= _LEAST_OTHER_SEGMENTS:
+            weights, caution = belief.in_stretch, FOR_A_STRETCH
+        else:
+            weights, caution = belief.segment_p_fake() if label else np.ones(len(readings)), FOR_A_RECORDING
+        table = np.column_stack([readings, novelty[:, label]])
+        likeness = self._examples[channel][label].familiarity(table, weights, caution)
+        # The posterior is believed only as far as the recording resembles the set's examples of the likelier class.
+        cautious = likeness.trust * probabilities + (1 - likeness.trust) * _EVEN_ODDS
         excess = max(0.0, cautious[0] - (1 - LEAST_P_FAKE))
         cautious += excess * np.array([-1, 0.5, 0.5])
-        likelier = real if probabilities[0] > 0.5 else fake
-        return Evidence(cautious, belief.in_stretch, likelier.reason if kept.sum() < _UNFAMILIAR_BELOW else "")
+        return Evidence(cautious, belief.in_stretch, likeness.reason if likeness.trust < _UNFAMILIAR_BELOW else "")
 
     def check_false_alarms(self, rate: float) -> None:
         if not 0 < rate < 1:

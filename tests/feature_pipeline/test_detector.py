@@ -152,6 +152,8 @@ def test_a_clean_8_khz_call_is_judged_as_a_phone_call_and_always_alike(detector)
     results = [detector.detect(audio) for audio in calls]
     assert {result.sides[0].channel for result in results} == {"phonecall"}
     assert sum(result.finding == "no_sign_of_synthesis" for result in results) >= 4
+    for result in results:
+        assert any("telephone audio" in text for text in result.warnings) == (result.finding == "no_sign_of_synthesis")
     assert detector.detect(calls[0]) == results[0]
 
 
