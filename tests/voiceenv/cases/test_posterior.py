@@ -117,7 +117,7 @@ def test_synthetic_stretches_in_a_long_call_are_found_where_they_are(model):
 def test_two_segments_in_another_voice_are_found_although_the_hosts_offset_does_not_explain_them():
     """Copies of this host would read (-4, 3), but a text-to-speech voice has an offset of its own."""
     model = Posterior(np.zeros(2), 4 * np.eye(2), np.eye(2), np.array([[0.0, 5.0]]), np.ones(1), np.zeros(2))
-    call = [-4.0, -2.0] + np.random.default_rng(3).standard_normal((200, 2))
+    call = np.random.default_rng(3).normal([-4.0, -2.0], 1, (200, 2))
     assert model.explain(call).p_fake() < 0.3
     call[100:102] = [[3.0, 1.0], [3.5, 1.5]]
     belief = model.explain(call)
