@@ -18,7 +18,7 @@ from voiceenv.errors import DatasetError, RequestError, VoiceEnvError, unknown
 from voiceenv.games import render
 from voiceenv.limits import MAX_SEED
 from voiceenv.reward_modes import reward_mode
-from voiceenv.rpc.joining import field_encoder
+from voiceenv.rpc.joining import field_encoder, field_prefixes
 from voiceenv.rpc.wire import check_batch, check_rules_version, parse, reportable
 from voiceenv.v1 import env_pb2 as pb
 
@@ -26,7 +26,8 @@ _DRAWN_SEED_BITS = 53  # JavaScript's numbers hold no larger integers exactly.
 _entropy = random.SystemRandom()  # An ordinary generator would draw the same seeds in every forked worker.
 _CACHED_TOKENS = 4096  # Many episodes have the same token apart from their seeds.
 
-_as_episode, _as_setup = field_encoder(pb.Transition, "episode"), field_encoder(pb.Transition, "setup")
+_EPISODE_PREFIXES = field_prefixes(pb.Transition, "episode")
+_as_setup = field_encoder(pb.Transition, "setup")
 
 _ResetOptions = tuple[str, str, str, str, int]  # The task, fingerprint, reward mode, split and rules version.
 _Start = tuple[Game, EpisodeKey, pb.Setup]
@@ -59,7 +60,8 @@ class Environment:
             try:
                 transition = encode()
                 text = _text_fields(transition) if include_text else b""
-                reply.add_transition(b"".join((_as_episode(seed + line), transition, setup, text)), ending)
+                prefix = _EPISODE_PREFIXES[SEED_BYTES + len(line)]
+                reply.add_transition(b"".join((prefix, seed, line, transition, setup, text)), ending)
             except Exception as error:
                 reply.add_error(reportable(error))
         return reply

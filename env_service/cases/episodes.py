@@ -14,6 +14,16 @@ from voiceenv.verdicts import CLASSIFY, episode_ended
 _FIRST_TOOL = ord("A")
 CLASSIFIED, FORFEITED = ".", "!"
 
+# What a step changes of the state: its action type, or None for a forfeit, and any tool and segment.
+Move = tuple[str | None, str, int | None]
+
+
+def move_of(action: pb.Action | None) -> Move:
+    if action is None:
+        return None, "", None
+    action_type, segment = action.action_type, action.segment if action.HasField("segment") else None
+    return action_type, action.tool if action_type == MEASURE else "", segment
+
 
 class CaseState(NamedTuple):
     """What an agent has done in a case, and the tools and number of segments that limit what it may do."""
@@ -54,17 +64,15 @@ class CaseState(NamedTuple):
             return ()
         return actions.available_actions(len(self.measurements), len(self.tools), self.segments)
 
-    def after(self, action: pb.Action | None) -> "CaseState":
-        """The state after an action, or after a forfeit if there is none."""
+    def after(self, move: Move) -> "CaseState":
         tools, segments, measurements, ending = self
+        action_type, tool, segment = move
         if ending:
             raise episode_ended()
-        if action is None:
+        if action_type is None:
             return CaseState(tools, segments, measurements, FORFEITED)
-        action_type = action.action_type
-        segment = action.segment if action.HasField("segment") else None
         if action_type == MEASURE:
-            measurement = actions.check_measurement(action.tool, segment, measurements, tools, segments)
+            measurement = actions.check_measurement(tool, segment, measurements, tools, segments)
             return CaseState(tools, segments, (*measurements, measurement))
         if action_type != CLASSIFY:
             raise ActionError(unknown("action_type", action_type, self.available_actions), field="action_type")

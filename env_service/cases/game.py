@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from env_service.cases.assembly import Case, assemble_case, case_lengths, describe_case, playable_splits
-from env_service.cases.episodes import CLASSIFIED, CaseState
-from env_service.cases.observations import free_to_see, observe
+from env_service.cases.episodes import CaseState, Move, move_of
+from env_service.cases.observations import add_values, outline
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
 from env_service.game import Played
@@ -24,8 +25,17 @@ from voiceenv.v1 import grader_pb2
 from voiceenv.verdicts import read_verdict
 
 _CACHED_CASES = 16384  # They spare the later steps of an episode the work of assembling its case.
-_CACHED_OPENINGS = 256  # One for each channel and length of each open case set.
+_CACHED_STATES = 4096  # Episodes of one channel and length share a state for as long as they buy the same readings.
 _MOST_EVALUATION_EPISODES = 2000
+
+
+class _EncodedState(NamedTuple):
+    """An episode's state, with each encoded part of a step's result that does not depend on the call's segments."""
+
+    state: CaseState
+    key: bytes
+    transition: bytes  # It lacks the readings' values.
+    trajectory: bytes  # It lacks the truth and the verdict, and is empty until the episode is over.
 
 
 class CaseGame:
@@ -34,8 +44,8 @@ class CaseGame:
     def __init__(self, versions: VersionStore[CaseSet]) -> None:
         self.versions = versions
         self._assemble = lru_cache(_CACHED_CASES)(assemble_case)
-        self._free_to_see = lru_cache(_CACHED_OPENINGS)(free_to_see)
-        versions.clear_on_close(self._assemble, self._free_to_see)
+        self._advance = lru_cache(_CACHED_STATES)(_advance)
+        versions.clear_on_close(self._assemble, self._advance)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
         """The tasks of the version that is named, or else of the current one.
@@ -64,60 +74,67 @@ class CaseGame:
         return spec
 
     def reset(self, key: EpisodeKey, seed: int) -> Played:
-        case_set, case, state = self._open(key, seed)
-        transition = pb.Transition()
-        observe(case_set, key.task_name, case, state, self._free_to_see, transition.observation)
-        return encode_key(key, state.encode_history()), transition.SerializeToString, None
+        case_set, case = self._open(key, seed)
+        _, line, transition, _ = self._advance(case_set, key, case.channel, len(case.rows), None)
+        return line, lambda: transition, None
 
     def step(self, key: EpisodeKey, seed: int, action: pb.Action | None, include_clip: bool) -> Played:
-        case_set, case, before = self._open(key, seed)
-        state = before.after(action)
-        transition = pb.Transition()
-        observe(case_set, key.task_name, case, state, self._free_to_see, transition.observation)
+        case_set, case = self._open(key, seed)
+        state, line, outlined, record = self._advance(case_set, key, case.channel, len(case.rows), move_of(action))
+        transition = pb.Transition.FromString(outlined)
+        add_values(case_set, case, state, transition.observation)
         if not state.ending:
-            if key.reward_mode == SHAPED:
-                tool, _ = state.measurements[-1]
-                transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
-                transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
-            return encode_key(key, state.encode_history()), transition.SerializeToString, None
+            return line, transition.SerializeToString, None
 
         outcome = pb.Outcome(sample_id=_case_id(case_set, case), fake_segments=case.fake_segments)
         if include_clip:
             outcome.clip.update(clip_columns(describe_case(case_set, case) | {"id": outcome.sample_id}))
-        ending = outcome, _trajectory(key, case_set, case, state, action)
-        return encode_key(key, state.encode_history()), transition.SerializeToString, ending
+        trajectory = grader_pb2.Trajectory.FromString(record)
+        trajectory.true_label = case.label
+        trajectory.case.fake_segments.extend(case.fake_segments)
+        if action is not None:
+            verdict = trajectory.verdict
+            verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
+            if action.HasField("segment"):
+                verdict.segment = action.segment
+        return line, transition.SerializeToString, (outcome, trajectory)
 
     def audio_keys(self, key: EpisodeKey, seed: int) -> list[AudioKey] | None:
-        case_set, case, state = self._open(key, seed)
+        case_set, case = self._open(key, seed)
+        state = CaseState.decode(key.history, tuple(case_set.tools), len(case.rows))
         keys = [AudioKey(SEGMENTS, case_set.segment(row)["id"], case.channel) for row in case.rows]
         return keys if state.ending else None
 
-    def _open(self, key: EpisodeKey, seed: int) -> tuple[CaseSet, Case, CaseState]:
+    def _open(self, key: EpisodeKey, seed: int) -> tuple[CaseSet, Case]:
         case_set = self.versions.open(key.fingerprint)
-        case = self._assemble(case_set, key.split, key.task_name, seed)
-        return case_set, case, CaseState.decode(key.history, tuple(case_set.tools), len(case.rows))
+        return case_set, self._assemble(case_set, key.split, key.task_name, seed)
 
 
-def _trajectory(
-    key: EpisodeKey, case_set: CaseSet, case: Case, state: CaseState, action: pb.Action | None
-) -> grader_pb2.Trajectory:
+def _advance(case_set: CaseSet, key: EpisodeKey, channel: str, segments: int, move: Move | None) -> _EncodedState:
+    """The state after a move, or that of a reset if there is none."""
+    state = CaseState.decode(key.history, tuple(case_set.tools), segments)
+    if move:
+        state = state.after(move)
+    transition = pb.Transition()
+    outline(case_set, key.task_name, channel, state, transition.observation)
+    if move and not state.ending and key.reward_mode == SHAPED:
+        tool, _ = state.measurements[-1]
+        transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
+        transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
+    record = _record(case_set, key, state).SerializeToString() if state.ending else b""
+    return _EncodedState(state, encode_key(key, state.encode_history()), transition.SerializeToString(), record)
+
+
+def _record(case_set: CaseSet, key: EpisodeKey, state: CaseState) -> grader_pb2.Trajectory:
     trajectory = grader_pb2.Trajectory(
         task_name=key.task_name,
         actions=state.actions_taken,
-        true_label=case.label,
         reward_mode=key.reward_mode,
         rules_version=key.rules_version,
     )
-    record = trajectory.case
-    record.segments = len(case.rows)
-    record.fake_segments.extend(case.fake_segments)
+    trajectory.case.segments = state.segments
     for tool, segment in state.measurements:
-        record.charges.add(tool=tool, segment=segment, price=case_set.tools[tool].price)
-    if action is not None and state.ending == CLASSIFIED:
-        verdict = trajectory.verdict
-        verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
-        if action.HasField("segment"):
-            verdict.segment = action.segment
+        trajectory.case.charges.add(tool=tool, segment=segment, price=case_set.tools[tool].price)
     return trajectory
 
 

@@ -1,7 +1,7 @@
 """The classic game behind the env service's seam."""
 
 from collections.abc import Callable, Collection
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from env_service.classic.analysis import Analyst
@@ -15,12 +15,12 @@ from env_service.game import Played
 from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.classic import rewards
 from voiceenv.classic.spec import task_spec
-from voiceenv.classic.tasks import MAX_STEPS, TASKS, Task
+from voiceenv.classic.tasks import TASKS, Task
 from voiceenv.dataset.audio import AudioKey, clip_key
 from voiceenv.dataset.reading import Dataset
 from voiceenv.errors import ActionError, DatasetError, RequestError, quoted, unknown
 from voiceenv.reward_modes import SHAPED
-from voiceenv.rpc.joining import field_encoder
+from voiceenv.rpc.joining import field_prefixes
 from voiceenv.v1 import env_pb2 as pb
 from voiceenv.v1 import grader_pb2
 from voiceenv.verdicts import CLASSIFY, read_verdict
@@ -29,7 +29,7 @@ _CACHED_MEASUREMENTS = 2048  # They spare the later steps of an episode the work
 _CACHED_STATES = 8192  # One task and reward mode has about this many, of which a trained policy visits few.
 _CACHED_SPLITS = 256
 
-_as_observation = field_encoder(pb.Transition, "observation")
+_OBSERVATION_PREFIXES = field_prefixes(pb.Transition, "observation")
 
 
 class _TaskData(NamedTuple):
@@ -51,6 +51,7 @@ class _EncodedState(NamedTuple):
     done: bool
     outline: Outline
     reward: bytes  # An encoded Transition that has only the reward and its parts.
+    trajectory: bytes  # It lacks the true label and the verdict.
 
 
 class ClassicGame:
@@ -97,13 +98,8 @@ class ClassicGame:
         outcome = pb.Outcome(sample_id=data.dataset.clip_id(clip).decode())
         if include_clip:
             outcome.clip.update(clip_columns(data.dataset.clip(clip)))
-        trajectory = grader_pb2.Trajectory(
-            task_name=key.task_name,
-            actions=encoded.state.history,
-            true_label=data.labels[clip],
-            reward_mode=key.reward_mode,
-            rules_version=key.rules_version,
-        )
+        trajectory = grader_pb2.Trajectory.FromString(encoded.trajectory)
+        trajectory.true_label = data.labels[clip]
         if action_type == CLASSIFY:
             verdict = trajectory.verdict
             verdict.label, verdict.confidence, verdict.reasoning = read_verdict(action)
@@ -116,28 +112,22 @@ class ClassicGame:
 
     def _transition(self, encoded: _EncodedState, seed: int) -> Callable[[], bytes]:
         """Announce the measurements that the observation shows, and return the function that encodes it."""
-        data, steps, levels = encoded.data, encoded.outline.measured_steps, encoded.state.task.noise
+        data, measurements, levels = encoded.data, self._measurements, encoded.state.task.noise
         keys: list[MeasurementKey] = []
-        if steps and levels:
-            clip = _clip_of(data, seed)
-            keys = [(data.table, clip, (seed, step, levels[step - 1])) for step in steps]
-        elif steps:  # Without noise, every step measures the same.
-            keys = [(data.table, _clip_of(data, seed), None)]
-        for key in keys:
-            if key not in self._measurements:
-                self._measurements.announce(key)
-        return partial(self._encode_transition, encoded, keys)
+        for step in encoded.outline.measured_steps:
+            key = data.table, _clip_of(data, seed), (seed, step, levels[step - 1]) if levels else None
+            keys.append(key)
+            if key not in measurements:
+                measurements.announce(key)
 
-    def _encode_transition(self, encoded: _EncodedState, keys: list[MeasurementKey]) -> bytes:
-        measured: list[Measurement | None] = [None] * (MAX_STEPS + 1)
-        for key in keys:
-            _, _, noise = key
-            if noise:
-                _, step, _ = noise
-                measured[step] = self._measurements[key]
-            else:
-                measured[1:] = [self._measurements[key]] * MAX_STEPS
-        return encoded.reward + _as_observation(observe(encoded.outline, measured, encoded.data.analyst))
+        def encode() -> bytes:
+            measured: list[Measurement | None] = [None]
+            for key in keys:
+                measured.append(measurements[key])
+            observation = observe(encoded.outline, measured, data.analyst)
+            return b"".join((encoded.reward, _OBSERVATION_PREFIXES[len(observation)], observation))
+
+        return encode
 
     def _start(self, key: EpisodeKey) -> _EncodedState:
         return self._encode(key, EpisodeState.decode(key))
@@ -148,7 +138,11 @@ class ClassicGame:
     def _encode(self, key: EpisodeKey, state: EpisodeState) -> _EncodedState:
         data = self._task_data(key.fingerprint, state.task, key.split)
         line, done = encode_key(key, state.encode_history()), not state.available_actions
-        return _EncodedState(data, state, line, done, outline_of(state), _reward(state).SerializeToString())
+        trajectory = grader_pb2.Trajectory(
+            task_name=key.task_name, actions=state.history, reward_mode=key.reward_mode, rules_version=key.rules_version
+        )
+        reward = _reward(state).SerializeToString()
+        return _EncodedState(data, state, line, done, outline_of(state), reward, trajectory.SerializeToString())
 
     def _open_task_data(self, fingerprint: str, task: Task, split: str) -> _TaskData:
         dataset = self.versions.open(fingerprint)

@@ -6,7 +6,7 @@ by its size in bytes.
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from voiceenv.limits import MAX_COMMANDS, MAX_MESSAGE_BYTES
@@ -21,8 +21,13 @@ def field_encoder(message_type: Any, *path: str) -> Callable[[bytes], bytes]:
     Each name in the path is a field of the one before it. The last field holds a message, a string or bytes, or is a
     repeated double, whose encoded value is its numbers as little-endian float64.
     """
-    prefixes = _Prefixes(message_type.DESCRIPTOR, path)
+    prefixes = field_prefixes(message_type, *path)
     return lambda value: prefixes[len(value)] + value
+
+
+def field_prefixes(message_type: Any, *path: str) -> Mapping[int, bytes]:
+    """What `field_encoder` puts before a value of each size. Joining it to the value's parts spares them one copy."""
+    return _Prefixes(message_type.DESCRIPTOR, path)
 
 
 class _Prefixes(dict[int, bytes]):
