@@ -21,8 +21,9 @@ Move = tuple[str | None, str, int | None]
 def move_of(action: pb.Action | None) -> Move:
     if action is None:
         return None, "", None
-    action_type, segment = action.action_type, action.segment if action.HasField("segment") else None
-    return action_type, action.tool if action_type == MEASURE else "", segment
+    action_type = action.action_type
+    tool = action.tool if action_type == MEASURE else ""  # A verdict ignores it, and a cache must not keep it.
+    return action_type, tool, action.segment if action.HasField("segment") else None
 
 
 class CaseState(NamedTuple):

@@ -10,7 +10,7 @@ from env_service.classic.noise import standard_noise
 from voiceenv.dataset.reading import Condition
 from voiceenv.dataset.statistics import Floats, compare
 from voiceenv.features import FAKE, LABEL_NAMES, N_FEATURES, N_MFCC, REAL, SLOT, SPECTRAL_SCALARS, TEMPORAL_FEATURES
-from voiceenv.rpc.joining import doubles_encoder, field_encoder
+from voiceenv.rpc.joining import doubles_encoder, field_encoder, field_prefixes
 from voiceenv.v1 import observation_pb2 as pb
 
 # The run-time noise on one request of the streaming task: the seed, the step, and the level in standard deviations.
@@ -37,8 +37,8 @@ _as_temporal, _as_spectral, _as_comparison = (
 _as_comparison_result = field_encoder(pb.Observation, "comparison_result")
 _as_temporal_scalars = doubles_encoder(pb.TemporalFeatures, *_with_z_scores(TEMPORAL_FEATURES))
 _as_spectral_scalars = doubles_encoder(pb.SpectralFeatures, *_with_z_scores(SPECTRAL_SCALARS))
-_as_means, _as_stds, _as_normalized_means, _as_normalized_stds = (
-    field_encoder(pb.SpectralFeatures, name) for name in _with_z_scores(("mfcc_means", "mfcc_stds"))
+_MEANS, _STDS, _NORMALIZED_MEANS, _NORMALIZED_STDS = (
+    field_prefixes(pb.SpectralFeatures, name)[8 * N_MFCC] for name in _with_z_scores(("mfcc_means", "mfcc_stds"))
 )
 _as_similarities = doubles_encoder(
     pb.Comparison,
@@ -65,10 +65,14 @@ class Measurement:
         self.raw, self.z_scores = values, z_scores
         self.temporal = _as_temporal(_as_temporal_scalars(_temporal_slots(values) + _temporal_slots(z_values)))
         spectral = (
-            _as_means(raw[_MFCC_MEANS]),
-            _as_stds(raw[_MFCC_STDS]),
-            _as_normalized_means(z_scores[_MFCC_MEANS]),
-            _as_normalized_stds(z_scores[_MFCC_STDS]),
+            _MEANS,
+            raw[_MFCC_MEANS],
+            _STDS,
+            raw[_MFCC_STDS],
+            _NORMALIZED_MEANS,
+            z_scores[_MFCC_MEANS],
+            _NORMALIZED_STDS,
+            z_scores[_MFCC_STDS],
             _as_spectral_scalars(_spectral_slots(values) + _spectral_slots(z_values)),
         )
         self.spectral = _as_spectral(b"".join(spectral))

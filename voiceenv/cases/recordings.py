@@ -101,7 +101,8 @@ def _find_stretches(
         return np.hstack([in_host_voice, np.tile(in_other_voice[segment], (len(offsets), 1))])
 
     start_chance = 1 / (segments + 1)
-    phase_moves = _phase_moves(start_chance, np.kron([1 - _OTHER_VOICE_SHARE, _OTHER_VOICE_SHARE], model.weights))
+    stretch_weights = np.append((1 - _OTHER_VOICE_SHARE) * model.weights, _OTHER_VOICE_SHARE * model.weights)
+    phase_moves = _phase_moves(start_chance, stretch_weights)
     offset_moves = _DRIFT * (np.eye(len(offsets), k=1) + np.eye(len(offsets), k=-1))
     offset_moves += np.diag(1 - offset_moves.sum(axis=1))
     log_prior = -((offsets @ model.offset_precision) * offsets).sum(axis=1) / 2

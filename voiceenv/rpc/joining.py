@@ -63,6 +63,14 @@ def doubles_encoder(message_type: Any, *names: str) -> Callable[[Sequence[float]
     return encode
 
 
+def open_double(encoded: bytes) -> bytes:
+    """An encoded message whose last field is a double, without that number. Adding `pack_double(x)` completes it."""
+    return encoded[:-8]
+
+
+pack_double = struct.Struct("<d").pack
+
+
 def _varint(number: int) -> bytes:
     """Seven bits in each byte, lowest first. The top bit says that another byte follows."""
     encoded = bytearray()
