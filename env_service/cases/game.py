@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from env_service.cases.assembly import Case, assemble_case, case_lengths, describe_case, playable_splits
 from env_service.cases.episodes import CaseState, Move, move_of
-from env_service.cases.observations import add_values, outline
+from env_service.cases.observations import add_values, free_to_see, outline
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
 from env_service.game import Played
@@ -26,6 +26,7 @@ from voiceenv.verdicts import read_verdict
 
 _CACHED_CASES = 16384  # They spare the later steps of an episode the work of assembling its case.
 _CACHED_STATES = 4096  # Episodes of one channel and length share a state for as long as they buy the same readings.
+_CACHED_OPENINGS = 256  # One for each channel and length of each open case set.
 _MOST_EVALUATION_EPISODES = 2000
 
 
@@ -44,8 +45,9 @@ class CaseGame:
     def __init__(self, versions: VersionStore[CaseSet]) -> None:
         self.versions = versions
         self._assemble = lru_cache(_CACHED_CASES)(assemble_case)
-        self._advance = lru_cache(_CACHED_STATES)(_advance)
-        versions.clear_on_close(self._assemble, self._advance)
+        self._advance = lru_cache(_CACHED_STATES)(self._encode_state)
+        self._free_to_see = lru_cache(_CACHED_OPENINGS)(free_to_see)
+        versions.clear_on_close(self._assemble, self._advance, self._free_to_see)
 
     def task_names(self, fingerprint: str) -> Collection[str]:
         """The tasks of the version that is named, or else of the current one.
@@ -109,20 +111,21 @@ class CaseGame:
         case_set = self.versions.open(key.fingerprint)
         return case_set, self._assemble(case_set, key.split, key.task_name, seed)
 
-
-def _advance(case_set: CaseSet, key: EpisodeKey, channel: str, segments: int, move: Move | None) -> _EncodedState:
-    """The state after a move, or that of a reset if there is none."""
-    state = CaseState.decode(key.history, tuple(case_set.tools), segments)
-    if move:
-        state = state.after(move)
-    transition = pb.Transition()
-    outline(case_set, key.task_name, channel, state, transition.observation)
-    if move and not state.ending and key.reward_mode == SHAPED:
-        tool, _ = state.measurements[-1]
-        transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
-        transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
-    record = _record(case_set, key, state).SerializeToString() if state.ending else b""
-    return _EncodedState(state, encode_key(key, state.encode_history()), transition.SerializeToString(), record)
+    def _encode_state(
+        self, case_set: CaseSet, key: EpisodeKey, channel: str, segments: int, move: Move | None
+    ) -> _EncodedState:
+        """The state after a move, or that of a reset if there is none."""
+        state = CaseState.decode(key.history, tuple(case_set.tools), segments)
+        if move:
+            state = state.after(move)
+        transition = pb.Transition()
+        outline(case_set, key.task_name, self._free_to_see(case_set, channel, segments), state, transition.observation)
+        if move and not state.ending and key.reward_mode == SHAPED:
+            tool, _ = state.measurements[-1]
+            transition.reward = 0 - case_set.tools[tool].price  # Negating a price of 0 would give -0.0.
+            transition.reward_parts.add(reason=PRICE_REASON, amount=transition.reward)
+        record = _record(case_set, key, state).SerializeToString() if state.ending else b""
+        return _EncodedState(state, encode_key(key, state.encode_history()), transition.SerializeToString(), record)
 
 
 def _record(case_set: CaseSet, key: EpisodeKey, state: CaseState) -> grader_pb2.Trajectory:

@@ -7,7 +7,13 @@ from voiceenv.dataset.case_sets.reading import CaseSet
 from voiceenv.v1 import observation_pb2 as pb
 
 
-def outline(case_set: CaseSet, task_name: str, channel: str, state: CaseState, observation: pb.Observation) -> None:
+def free_to_see(case_set: CaseSet, channel: str, segments: int) -> pb.Case:
+    """The part of an observation that is shown before anything is bought."""
+    tools = [pb.CaseTool(name=t.name, price=t.price, accuracy=t.accuracy.get(channel)) for t in case_set.tools.values()]
+    return pb.Case(channel=channel, segments=segments, tools=tools)
+
+
+def outline(case_set: CaseSet, task_name: str, free: pb.Case, state: CaseState, observation: pb.Observation) -> None:
     """Fill in all of `observation` but the readings' values. This much is the same in many episodes."""
     actions_taken = state.actions_taken
     observation.task_name = task_name
@@ -16,9 +22,7 @@ def outline(case_set: CaseSet, task_name: str, channel: str, state: CaseState, o
     observation.available_actions.extend(state.available_actions)
 
     shown = observation.case
-    shown.channel, shown.segments = channel, state.segments
-    for tool in case_set.tools.values():
-        shown.tools.add(name=tool.name, price=tool.price, accuracy=tool.accuracy.get(channel))
+    shown.CopyFrom(free)
     for name, segment in state.measurements:
         shown.readings.add(tool=name, segment=segment)
     shown.spent = total_price([case_set.tools[name].price for name, _ in state.measurements])
