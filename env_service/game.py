@@ -1,6 +1,6 @@
 """The seam between the env service and a game."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
 from env_service.dataset_store import VersionStore
@@ -17,6 +17,13 @@ Ending = tuple[pb.Outcome, grader_pb2.Trajectory]
 # the ending if the episode is over. The Transition holds the observation and any reward that needs no grade. The
 # functions are called once the game has seen all commands of a batch, so it can do their numerical work together.
 Played = tuple[bytes, Callable[[], bytes], Ending | None]
+
+
+def new_trajectory(key: EpisodeKey, actions: Sequence[str]) -> grader_pb2.Trajectory:
+    """The fields that a trajectory of any game takes from its episode."""
+    return grader_pb2.Trajectory(
+        task_name=key.task_name, actions=actions, reward_mode=key.reward_mode, rules_version=key.rules_version
+    )
 
 
 class Game(Protocol):

@@ -11,7 +11,7 @@ from env_service.cases.episodes import CaseState, Move, move_of
 from env_service.cases.observations import add_values, free_to_see, outline
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
-from env_service.game import Played
+from env_service.game import Played, new_trajectory
 from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.cases.actions import RULES_VERSION
 from voiceenv.cases.spec import PRICE_REASON, task_spec
@@ -129,12 +129,7 @@ class CaseGame:
 
 
 def _record(case_set: CaseSet, key: EpisodeKey, state: CaseState) -> grader_pb2.Trajectory:
-    trajectory = grader_pb2.Trajectory(
-        task_name=key.task_name,
-        actions=state.actions_taken,
-        reward_mode=key.reward_mode,
-        rules_version=key.rules_version,
-    )
+    trajectory = new_trajectory(key, state.actions_taken)
     trajectory.case.segments = state.segments
     for tool, segment in state.measurements:
         trajectory.case.charges.add(tool=tool, segment=segment, price=case_set.tools[tool].price)

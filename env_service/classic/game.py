@@ -11,7 +11,7 @@ from env_service.classic.measurement_cache import MeasurementCache, MeasurementK
 from env_service.classic.observations import Outline, observe, outline_of
 from env_service.dataset_store import VersionStore
 from env_service.dataset_text import add_dataset, clip_columns
-from env_service.game import Played
+from env_service.game import Played, new_trajectory
 from env_service.tokens import EpisodeKey, encode_key
 from voiceenv.classic import rewards
 from voiceenv.classic.spec import task_spec
@@ -51,7 +51,7 @@ class _EncodedState(NamedTuple):
     done: bool
     outline: Outline
     reward: bytes  # An encoded Transition that has only the reward and its parts.
-    trajectory: bytes  # It lacks the true label and the verdict.
+    trajectory: bytes  # It lacks the true label and the verdict, and is empty until the episode is over.
 
 
 class ClassicGame:
@@ -138,11 +138,8 @@ class ClassicGame:
     def _encode(self, key: EpisodeKey, state: EpisodeState) -> _EncodedState:
         data = self._task_data(key.fingerprint, state.task, key.split)
         line, done = encode_key(key, state.encode_history()), not state.available_actions
-        trajectory = grader_pb2.Trajectory(
-            task_name=key.task_name, actions=state.history, reward_mode=key.reward_mode, rules_version=key.rules_version
-        )
-        reward = _reward(state).SerializeToString()
-        return _EncodedState(data, state, line, done, outline_of(state), reward, trajectory.SerializeToString())
+        trajectory = new_trajectory(key, state.history).SerializeToString() if done else b""
+        return _EncodedState(data, state, line, done, outline_of(state), _reward(state).SerializeToString(), trajectory)
 
     def _open_task_data(self, fingerprint: str, task: Task, split: str) -> _TaskData:
         dataset = self.versions.open(fingerprint)
