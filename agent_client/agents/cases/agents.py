@@ -6,7 +6,9 @@ from typing import Generic, TypeVar
 
 from agent_client.agents.base import Agent
 from agent_client.agents.cases.policies import (
+    Action,
     BlindPolicy,
+    Case,
     ExhaustivePolicy,
     FixedPolicy,
     PlannerPolicy,
@@ -78,7 +80,10 @@ class PolicyAgent(Agent, Generic[_Policy]):
     async def play(self, recorder: EpisodeRecorder) -> None:
         policy = self.policies[recorder.spec.name]
         while not recorder.done and (case := recorder.observation.case):
-            await recorder.step(policy.act(case))
+            await recorder.step(await self._act(policy, case))
+
+    async def _act(self, policy: _Policy, case: Case) -> Action:
+        return policy.act(case)
 
 
 class Blind(PolicyAgent[BlindPolicy]):
@@ -130,9 +135,7 @@ class Planner(PolicyAgent[PlannerPolicy]):
     async def prepare(self, spec: TaskSpec, client: AsyncClient) -> None:
         self.policies[spec.name] = PlannerPolicy(await fit_task_model(spec, client))
 
-    async def play(self, recorder: EpisodeRecorder) -> None:
-        policy = self.policies[recorder.spec.name]
-        while not recorder.done and (case := recorder.observation.case):
-            policy.expect(case)
-            await asyncio.sleep(0)  # The other episodes of the same reply announce their cases meanwhile.
-            await recorder.step(policy.act(case))
+    async def _act(self, policy: PlannerPolicy, case: Case) -> Action:
+        policy.expect(case)
+        await asyncio.sleep(0)  # The other episodes of the same reply announce their cases meanwhile.
+        return policy.act(case)
