@@ -116,3 +116,7 @@ export function meter(...bars) {
 }
 
 export const barRow = (name, bars, value) => html("li", {}, html("span", {}, name), bars, html("span", {}, value));
+
+/** One figure of a list of grades, with a few words on what it means. */
+export const gradeCell = (name, value, meaning) =>
+  html("div", {}, html("dt", {}, name), html("dd", {}, value, html("small", {}, meaning)));

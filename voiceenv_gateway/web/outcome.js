@@ -1,16 +1,19 @@
 // The card that takes the verdict's place: the truth, the grades, and how each grade was worked out.
 
+import { gradeCell } from "./charts.js";
 import { scoreExplanation } from "./classic/score.js";
 import { byId, html, replace } from "./dom.js";
 import { episodePlayer } from "./listen.js";
 import { SIDES, amount, chance, cost, exact, fixed, signedAmount } from "./words.js";
 
 const coloured = (side) => html("span", { class: side }, side);
+/** What the voice really was. The adversarial task may grade against the other side. */
+const actualSide = (info) => (SIDES.includes(info.clip?.label) ? info.clip.label : SIDES[info.true_label]);
 let shownReply;
 
 function grade(name, value, meaning) {
   const id = name.toLowerCase().replace(" ", "-");
-  return html("div", {}, html("dt", {}, name), html("dd", {}, html("span", { id }, value), html("small", {}, meaning)));
+  return gradeCell(name, html("span", { id }, value), meaning);
 }
 
 function skillFormula(info) {
@@ -30,7 +33,7 @@ function skillFormula(info) {
 function classicOutcome(episode) {
   const { info } = episode.last;
   const graded = SIDES[info.true_label];
-  const actual = SIDES.includes(info.clip?.label) ? info.clip.label : graded;
+  const actual = actualSide(info);
   const flipped =
     `Its label was flipped on purpose, so the verdict was graded against “${graded}”. ` +
     "This task mislabels a few clips, to make certainty a mistake.";
@@ -72,7 +75,7 @@ function caseOutcome(episode) {
 function verdictInWords({ agent, last: { info } }) {
   if (info.truncated) return [html("b", {}, "No verdict."), " The steps ran out."];
   const said = `${agent ? `The ${agent} agent` : "You"} said ${SIDES[info.predicted_label]}`;
-  const isFlipped = SIDES.includes(info.clip?.label) && info.clip.label !== SIDES[info.true_label];
+  const isFlipped = actualSide(info) !== SIDES[info.true_label];
   const mark = isFlipped ? `Graded ${info.correct ? "right" : "wrong"}.` : info.correct ? "Right." : "Wrong.";
   return [html("b", {}, mark), ` ${said}, ${chance(info.confidence)} sure.`];
 }

@@ -1,5 +1,6 @@
 // The result of POST /detect in plain words, with a player that follows the timeline.
 
+import { gradeCell } from "../charts.js";
 import { html, withCode } from "../dom.js";
 import { roundTogether } from "../rounding.js";
 import { CHANNELS, capital, chance, clock, readingText, spaced } from "../words.js";
@@ -112,8 +113,6 @@ function sideView(side, { result, tools, player, decoded }) {
 
 export function resultView({ about, results: [result] }, sound, player) {
   const context = { result, tools: about.tools, player, decoded: envelopes(sound, result.duration) };
-  const figure = (name, value, meaning) =>
-    html("div", {}, html("dt", {}, name), html("dd", {}, value, html("small", {}, meaning)));
   const key = (kind, words) => html("li", { class: kind }, words);
   return {
     summary: [
@@ -123,12 +122,12 @@ export function resultView({ about, results: [result] }, sound, player) {
       html(
         "dl",
         { class: "grades" },
-        figure(
+        gradeCell(
           "Chance of synthesis",
           html("span", { id: "p-fake" }, chance(result.p_fake)),
           `${chance(result.prior)} before measuring`,
         ),
-        figure("Flagged from", chance(result.threshold), "the threshold"),
+        gradeCell("Flagged from", chance(result.threshold), "the threshold"),
       ),
       html("h4", {}, "What it cannot tell you"),
       html("p", { class: "quiet", id: "limits" }, withCode(about.notice)),
