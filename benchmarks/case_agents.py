@@ -17,6 +17,7 @@ from agent_client import AsyncClient
 from agent_client.agents.base import Agent
 from agent_client.agents.cases.agents import Exhaustive, Fixed, Planner, PolicyAgent, fit_task_model
 from agent_client.agents.cases.policies import OneMeasurementPolicy
+from agent_client.evaluation.formatting import format_interval, format_value
 from agent_client.evaluation.intervals import Estimate
 from agent_client.evaluation.metrics import PairedTest, estimate
 from agent_client.evaluation.run import Run
@@ -51,9 +52,8 @@ async def play(data: Path | None, split: str) -> Run:
 
 
 def with_interval(found: Estimate) -> str:
-    if found.value is None:
-        return "-"
-    return f"{found.value:+.3f}" + ("" if found.low is None else f" ({found.low:+.3f} to {found.high:+.3f})")
+    value = format_value("skill", found.value)
+    return value if found.low is None else f"{value} ({format_interval('skill', (found.low, found.high))})"
 
 
 def net_skill_table(run: Run) -> Iterator[str]:
