@@ -1,4 +1,4 @@
-"""Streams that end, in whatever way, leave nothing behind in a service."""
+"""Streams that end, in whatever way, say why and leave nothing behind in a service."""
 
 import asyncio
 import ctypes
@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from tests.processes import eventually
+from voiceenv.errors import VoiceEnvError
 from voiceenv.rpc import channels
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.rpc.serving.admission import AdmissionInterceptor
@@ -44,6 +45,24 @@ def test_our_clients_close_the_streams_that_they_retire_and_do_not_cancel_them(m
         assert eventually(lambda: len(endings) == 3 and endings, 20) == [True] * 3
     finally:
         server.stop(None)
+
+
+def test_a_stream_that_is_rejected_during_a_write_gives_the_servers_reason(spawn):
+    endpoint = Endpoint(spawn("grader", "--token", "sesame").ready().address, token="wrong")
+
+    async def reason(transport):
+        with pytest.raises(VoiceEnvError) as caught:
+            await transport.call("GradeStream", bytes(3 << 20), 60)
+        return caught.value.reason
+
+    async def main():
+        transport = channels.AsyncGrpcTransport(endpoint, "voiceenv.v1.GraderService", "GradeStream")
+        try:
+            return await asyncio.gather(*(reason(transport) for _ in range(30)))
+        finally:
+            await transport.close()
+
+    assert set(asyncio.run(main())) == {"UNAUTHENTICATED"}
 
 
 def allocated_bytes():

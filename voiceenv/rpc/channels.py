@@ -28,6 +28,10 @@ _IDLE_STREAMS = 128
 _ENDING_SECONDS = 0.5  # How long closing a connection waits for the server to end its streams.
 
 
+class _StatusLost(Exception):
+    """The server ended a stream during a write, and grpc.aio lost its status (github.com/grpc/grpc/issues/36066)."""
+
+
 @dataclass
 class _Stream:
     """An open stream, the time at which it expires, and the number of messages that it has carried."""
@@ -105,7 +109,7 @@ class AsyncGrpcTransport:
         try:
             path = f"/{self._service}/{method}"
             if method == self._streaming_method:
-                reply = await self._exchange(connection, self._stream(connection, path, timeout), request, timeout)
+                reply = await self._streamed(connection, path, request, timeout)
             else:
                 reply = await self._unary(connection, path, request, timeout)
         except DeadlineError:
@@ -128,6 +132,13 @@ class AsyncGrpcTransport:
         except grpc.RpcError as failure:
             raise self._endpoint.explain(failure, len(request), self._has_answered) from None
         return reply
+
+    async def _streamed(self, connection: _Connection, path: str, request: bytes, timeout: float) -> bytes:
+        deadline = time.monotonic() + timeout
+        try:
+            return await self._exchange(connection, self._stream(connection, path, timeout), request, timeout)
+        except _StatusLost:  # Any message may be sent twice, and a unary call keeps its status.
+            return await self._unary(connection, path, request, deadline - time.monotonic())
 
     def _stream(self, connection: _Connection, path: str, timeout: float) -> _Stream:
         now = time.monotonic()
@@ -156,6 +167,8 @@ class AsyncGrpcTransport:
                 await call.write(request)
             reply = await call.read()
         except grpc.RpcError as failure:
+            if failure.code() == grpc.StatusCode.INTERNAL and not failure.trailing_metadata():
+                raise _StatusLost from None
             raise self._endpoint.explain(failure, len(request), self._has_answered) from None
         except asyncio.CancelledError:
             if not late or (sys.version_info >= (3, 11) and task.uncancel()):
