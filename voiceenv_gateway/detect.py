@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -12,6 +11,8 @@ from starlette.routing import Route
 
 from voiceenv.detect_limits import CHUNK_BYTES, MAX_AUDIO_BYTES, audio_too_large
 from voiceenv.errors import RequestError, SetupError, VoiceEnvError, quoted
+from voiceenv.rpc.channels import AsyncGrpcTransport
+from voiceenv.rpc.client_streams import ClientStream
 from voiceenv.rpc.conversion import plain
 from voiceenv.rpc.endpoints import Endpoint
 from voiceenv.v1 import detect_pb2 as pb
@@ -55,28 +56,27 @@ class DetectRoute:
     """The gateway's client of the detect service. With no `endpoint`, the route says how to start one."""
 
     def __init__(self, endpoint: Endpoint | None) -> None:
-        if endpoint:
-            endpoint.check()
         self._endpoint = endpoint
-        self._channel: Any = None
+        self._transport = AsyncGrpcTransport(endpoint, _SERVICE) if endpoint else None
+        self._upload_channel: Any = None
 
     def routes(self) -> list[Route]:
         return [Route(PATH, self._serve, methods=["POST"]), Route("/web/detector", self._describe)]
 
     async def close(self) -> None:
-        if self._channel:
-            await self._channel.close()
+        if self._transport:
+            await self._transport.close()
+        if self._upload_channel:
+            self._upload_channel.close()
 
     async def _describe(self, _: Request) -> Response:
         """Tells the dashboard whether a recording can be judged now: "absent", "down", "not_ready" or "up"."""
-        if not self._endpoint:
+        if not self._transport:
             return json_response({"state": "absent"})
-        self._channel = self._channel or self._endpoint.open(grpc.aio)
-        method = self._channel.unary_unary(f"/{_SERVICE}/DescribeDetector")
         try:
-            reply = await method(b"", timeout=_DESCRIBE_SECONDS, metadata=self._endpoint.metadata)
-        except grpc.RpcError as failure:
-            error = _explain(self._endpoint, failure)
+            reply = await self._transport.call("DescribeDetector", b"", _DESCRIBE_SECONDS)
+        except VoiceEnvError as failure:
+            error = _for_caller(failure)
             return json_response(
                 {"state": "down" if error.reason == "UNAVAILABLE" else "not_ready", "cause": str(error)}
             )
@@ -98,18 +98,17 @@ class DetectRoute:
         return json_response({"about": plain(reply.about), "results": [_result_document(reply.result)]})
 
     async def _relay(self, endpoint: Endpoint, request: Request, options: pb.DetectOptions) -> pb.DetectStreamResponse:
-        self._channel = self._channel or endpoint.open(grpc.aio)
-        method = self._channel.stream_unary(f"/{_SERVICE}/DetectStream")
-        call = method(timeout=DEADLINE_SECONDS, metadata=endpoint.metadata)
+        self._upload_channel = self._upload_channel or endpoint.open()
+        call = ClientStream(self._upload_channel, f"/{_SERVICE}/DetectStream", DEADLINE_SECONDS, endpoint.metadata)
         sending = asyncio.create_task(_send_and_watch(call, request, options))
-        answer = asyncio.ensure_future(call)
+        answer = asyncio.create_task(call.reply())
         try:
             await asyncio.wait([sending, answer], return_when=asyncio.FIRST_COMPLETED)
             return pb.DetectStreamResponse.FromString((answer if answer.done() else sending).result())
         except grpc.RpcError as failure:
-            raise _explain(endpoint, failure) from None
+            raise _for_caller(endpoint.explain(failure, CHUNK_BYTES)) from None
         finally:
-            call.cancel()
+            call.close()
             sending.cancel()
             answer.cancel()
             await asyncio.gather(sending, answer, return_exceptions=True)
@@ -134,13 +133,12 @@ def _read_options(request: Request) -> pb.DetectOptions:
     return options
 
 
-async def _send_and_watch(call: Any, request: Request, options: pb.DetectOptions) -> bytes:
+async def _send_and_watch(call: ClientStream, request: Request, options: pb.DetectOptions) -> bytes:
     """Sends the body, and then waits for the HTTP caller to leave. It ends only by raising."""
-    with suppress(grpc.RpcError, asyncio.InvalidStateError):  # If the call has ended, its answer says why.
-        await call.write(pb.DetectStreamRequest(options=options).SerializeToString())
-        async for chunk in _chunks(request):
-            await call.write(pb.DetectStreamRequest(audio=chunk).SerializeToString())
-        await call.done_writing()
+    await call.write(pb.DetectStreamRequest(options=options).SerializeToString())
+    async for chunk in _chunks(request):
+        await call.write(pb.DetectStreamRequest(audio=chunk).SerializeToString())
+    call.done_writing()
     while (await request.receive())["type"] != "http.disconnect":
         pass
     raise ClientDisconnect
@@ -163,8 +161,7 @@ def _result_document(result: pb.Detection) -> JsonObject:
     return document
 
 
-def _explain(endpoint: Endpoint, failure: Any) -> VoiceEnvError:
-    error = endpoint.explain(failure, CHUNK_BYTES)
+def _for_caller(error: VoiceEnvError) -> VoiceEnvError:
     if error.reason == "UNAUTHENTICATED":  # It must not read as if the caller's own token were wrong.
         return SetupError("the detector refuses the gateway's token; give both the same VOICEENV_TOKEN")
     return error

@@ -8,6 +8,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.detect_service.calls import CALL, LONG_CALL, SPEECH, Client, busy_worker, padded
@@ -84,6 +85,15 @@ def test_the_gateway_says_what_is_wrong_with_its_detector(spawn, detector, servi
         closed.bind(("127.0.0.1", 0))
         status, message = refusal("--detector", f"127.0.0.1:{closed.getsockname()[1]}")
     assert status == 503 and "cannot reach" in message
+
+
+def test_every_upload_that_is_rejected_midway_gets_the_cause_and_leaves_no_thread(spawn, detector, services):
+    service = spawn("gateway", "--target", services.env, "--detector", detector.address)
+    gateway, process, audio = Gateway(service), psutil.Process(service.process.pid), padded(CALL, 2 << 20)
+    gateway.post("/detect", audio)
+    threads = process.num_threads()
+    assert {error_of(gateway.post("/detect", audio))[:2] for _ in range(100)} == {(502, "BAD_SETUP")}
+    eventually(lambda: process.num_threads() < threads + 20)  # gRPC's own pool of threads may grow a little.
 
 
 def test_up_starts_the_detector_and_gives_it_to_the_gateway(tmp_path):
