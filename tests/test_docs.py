@@ -4,6 +4,7 @@ import importlib
 import json
 import re
 import shlex
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,13 @@ def test_every_link_between_pages_leads_to_a_file_and_its_heading():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
     assert broken == []
+
+
+def test_no_passage_stands_on_two_pages_of_the_manual():
+    """A second copy goes out of date unnoticed. The README may repeat the manual, and examples may be alike."""
+    pages_by_line = defaultdict(set)
+    for page in ROOT.glob("docs/*.md"):
+        for line in _FENCED.sub("", page.read_text()).splitlines():
+            if len(line) > 80:
+                pages_by_line[line].add(page.name)
+    assert {line: pages for line, pages in pages_by_line.items() if len(pages) > 1} == {}
